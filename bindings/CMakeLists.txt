@@ -1,0 +1,7 @@
+# The build tree holds an importable package: links to the Python sources, beside the native files.
+set(CUDAPY_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/cudapy)
+
+add_subdirectory(cpp)
+if(CUDAPY_PYTHON)
+  add_subdirectory(python)
+endif()

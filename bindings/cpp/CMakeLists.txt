@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(cudapy SHARED ${sources})
+add_library(cudapy::cudapy ALIAS cudapy)
+target_link_libraries(cudapy PRIVATE
+  cudapy_ir cudapy_frontend cudapy_codegen cudapy_runtime cudapy_llvm Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(cudapy PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--build-id=sha1)
+foreach(layer ir frontend runtime bindings/cpp)
+  target_include_directories(cudapy PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
+endforeach()
+set_target_properties(cudapy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAPY_PACKAGE_DIR})

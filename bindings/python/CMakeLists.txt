@@ -1,0 +1,16 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+if(sources)
+  pybind11_add_module(_native NO_EXTRAS ${sources})
+  target_link_libraries(_native PRIVATE cudapy::cudapy cudapy_warnings)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAPY_PACKAGE_DIR})
+endif()
+
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cudapy cudapy/*)
+list(REMOVE_ITEM entries __pycache__)
+file(MAKE_DIRECTORY ${CUDAPY_PACKAGE_DIR})
+foreach(entry ${entries})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/cudapy/${entry} ${CUDAPY_PACKAGE_DIR}/${entry} SYMBOLIC)
+endforeach()

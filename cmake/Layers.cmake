@@ -1,0 +1,12 @@
+add_library(cudapy_warnings INTERFACE)
+target_compile_options(cudapy_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+
+# Makes the object library cudapy_<name> from every source below the current folder. Its public headers are
+# in include/, and it sees only the layers listed after its name.
+function(cudapy_add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(cudapy_${name} OBJECT ${sources})
+  target_include_directories(cudapy_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  target_compile_options(cudapy_${name} PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
+  target_link_libraries(cudapy_${name} PUBLIC cudapy_fmt cudapy_warnings ${ARGN})
+endfunction()

@@ -1,0 +1,1 @@
+cudapy_add_layer(frontend cudapy_ir)

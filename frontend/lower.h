@@ -1,0 +1,35 @@
+// The front end's entry points: from a host function and argument types to IR.
+#pragma once
+
+#include <cudapy/argument_type.hpp>
+#include <cudapy/options.hpp>
+#include <cudapy/value.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/module.h"
+
+namespace cudapy::frontend {
+
+struct LoweredKernel {
+  /// Its parameters are the arguments' leaves, depth first, and then the arrays of `tables`.
+  ir::Module module;
+  std::vector<value::Table> tables;
+  Guards guards;
+  std::vector<std::string> warnings;
+  /// Remarks for `explain`, such as a float32 accumulator that Numba would make a float64.
+  std::vector<std::pair<ir::Location, std::string>> remarks;
+};
+
+/// Thrown when a free name is not bound, which a later definition may mend.
+class UnboundName : public Error {
+ public:
+  explicit UnboundName(const Error& error) : Error(error) {}
+};
+
+/// `arguments` are positional and already match the signature, if any. Missing ones take their defaults.
+LoweredKernel lower_kernel(const std::shared_ptr<const Function>& function,
+                           std::span<const ArgumentType> arguments, const KernelOptions& options);
+
+}  // namespace cudapy::frontend

@@ -1,0 +1,1 @@
+cudapy_add_layer(ir)

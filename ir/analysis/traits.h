@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/module.h"
+
+namespace cudapy::ir {
+
+/// What a kernel, with the functions that it calls, may do.
+struct Traits {
+  bool names_blocks = false;  ///< Reads `threadidx`, `blockidx`, `blockdim` or `griddim`.
+  bool uses_shared = false;
+  bool uses_local = false;
+  bool uses_barriers = false;  ///< Of the block or the grid.
+  bool uses_grid_barrier = false;
+  bool uses_warps = false;  ///< Warp operations, or `laneid`.
+  bool uses_atomics = false;
+  bool uses_fences = false;
+  bool uses_asm = false;
+  bool may_wait = false;  ///< A `loop` may go round until another thread does something.
+  bool may_fail = false;
+  bool prints = false;
+  bool calls = false;
+  bool recurses = false;
+  /// Reaches memory through a pointer that was itself loaded, as the rows of a ragged array are.
+  bool indirect = false;
+  std::int64_t static_shared_bytes = 0;
+  std::int64_t local_bytes = 0;
+
+  /// For each parameter, whether memory may be written through it, or through a pointer loaded from it.
+  std::vector<bool> written;
+
+  /// Whether a launch by thread count must round up to whole blocks.
+  bool needs_whole_blocks() const { return names_blocks || uses_shared || uses_barriers || uses_warps; }
+  /// Whether any interleaving and any grouping of the threads is valid.
+  bool threads_are_independent() const {
+    return !uses_shared && !uses_barriers && !uses_warps && !uses_asm && !may_wait;
+  }
+};
+
+Traits find_traits(const Module& module);
+
+}  // namespace cudapy::ir

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace cudapy {
+
+/// An extent in threads or blocks.
+struct Dim3 {
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+  std::int64_t z = 1;
+
+  constexpr Dim3() = default;
+  // Implicit, so that a count stands wherever a shape is asked for.
+  constexpr Dim3(std::int64_t nx, std::int64_t ny = 1, std::int64_t nz = 1) : x(nx), y(ny), z(nz) {}
+
+  constexpr std::int64_t operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+  constexpr std::int64_t& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
+  constexpr std::int64_t volume() const { return x * y * z; }
+  friend constexpr bool operator==(const Dim3&, const Dim3&) = default;
+};
+
+/// How a launch lays out its threads: by a thread count, or by a grid of blocks.
+struct Geometry {
+  Dim3 extent;                ///< Blocks when `block` is given, else threads.
+  std::optional<Dim3> block;  ///< Absent when the launcher picks the blocks.
+  std::int64_t shared_bytes = 0;
+
+  friend constexpr bool operator==(const Geometry&, const Geometry&) = default;
+};
+
+/// When the costlier optimisations (widening, SIMD, constant extents) are applied.
+enum class Tuning : std::uint8_t {
+  Auto,    ///< Where the launch is large enough to repay them.
+  Never,   ///< Only remove checks and narrow integers.
+  Always,  ///< At the first launch, whatever its size.
+  Plain,   ///< Use nothing that the launch knows. The reference for the other variants.
+};
+
+struct KernelOptions {
+  std::optional<Dim3> block;  ///< The block shape for launches by thread count.
+  bool checks = true;
+  bool fma = true;
+  bool fastmath = false;
+  bool lineinfo = false;
+  int max_registers = 0;  ///< 0 leaves the choice to the driver.
+  int max_depth = 64;
+  Tuning tuning = Tuning::Auto;
+};
+
+}  // namespace cudapy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ir/module.h"
+
+namespace cudapy::ir {
+
+/// The first broken invariant, if there is one.
+std::optional<std::string> find_defect(const Module& module);
+
+/// Throws an `Internal` error, which names `stage`, at the first broken invariant.
+void verify(const Module& module, std::string_view stage);
+
+}  // namespace cudapy::ir

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <cudapy/options.hpp>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/analysis/traits.h"
+#include "ir/module.h"
+#include "ir/target.h"
+
+namespace cudapy {
+class Device;
+class Stream;
+}  // namespace cudapy
+
+namespace cudapy::runtime {
+
+/// One launch, reduced to numbers.
+struct LaunchInput {
+  Geometry geometry;
+  std::span<const ir::Word> params;  ///< One canonical word for each parameter of the module.
+};
+
+enum class Listing : std::uint8_t { Ir, Llvm, Assembly, Passes };
+
+/// A kernel lowered for one list of argument types, with its variants on every device. Thread-safe.
+class Program {
+ public:
+  using Remarks = std::vector<std::pair<ir::Location, std::string>>;
+
+  explicit Program(ir::Module module, Remarks remarks = {});
+  ~Program();
+
+  const ir::Module& module() const;
+  const ir::Traits& traits() const;
+
+  /// Checks the geometry, finds or compiles the variant that fits, and enqueues it. With `sanitize`, the
+  /// stream must be the CPU's.
+  void launch(const Stream& stream, const LaunchInput& input, bool sanitize = false);
+
+  /// The code that repeated launches of `input` settle on, or without it, code for any launch.
+  std::string listing(Listing what, const ir::Target& target, const LaunchInput* input) const;
+  std::string explain(const Device& device, const LaunchInput& input);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Makes <folder>_tests from the *_test.cpp files below tests/<folder>, linked with the given libraries.
+function(cudapy_add_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_compile_options(${folder}_tests PRIVATE -O0)
+    target_link_libraries(${folder}_tests PRIVATE GTest::gtest_main ${ARGN})
+    target_link_options(${folder}_tests PRIVATE LINKER:--gc-sections)
+    gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endfunction()
+
+cudapy_add_tests(ir cudapy_ir)
+cudapy_add_tests(frontend cudapy_ir cudapy_frontend)
+cudapy_add_tests(codegen cudapy_ir cudapy_codegen cudapy_llvm)
+cudapy_add_tests(runtime cudapy_ir cudapy_frontend cudapy_codegen cudapy_runtime cudapy_llvm)
+cudapy_add_tests(bindings cudapy::cudapy)
+
+file(GLOB tool_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list ${tool_lists})
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
