@@ -1,0 +1,82 @@
+"""Checks with NVIDIA's assembler, and no GPU, that the PTX of the kernels under test is valid."""
+
+import contextlib
+import functools
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import cudapy as cp
+
+MAIN_ARCH = "sm_90"
+SAMPLED_ARCHS = ("sm_75", "sm_120")
+SAMPLE_EVERY = 12
+
+
+@functools.cache
+def find():
+    """The path of ptxas, from PATH or from one of NVIDIA's wheels; None if there is none."""
+    wheels = (str(path) for folder in sys.path for path in Path(folder).glob("nvidia/*/bin/ptxas"))
+    return shutil.which("ptxas") or next(wheels, None)
+
+
+def complaint(ptx, arch=MAIN_ARCH):
+    """What ptxas says if it rejects `ptx`, else None."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "kernel.ptx"
+        source.write_text(ptx, encoding="utf-8")
+        command = [find(), "-O0", f"-arch={arch}", "-o", str(source.with_suffix(".cubin")), str(source)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    return (result.stderr or f"exit status {result.returncode}") if result.returncode else None
+
+
+def _launch_type():
+    return type(cp.kernel(lambda: None)(1))
+
+
+class Batch:
+    """The PTX of the launches in one test module."""
+
+    # Kernels repeat from test to test and from device to device.
+    _seen = set()
+
+    def __init__(self):
+        self._pending = []
+
+    @contextlib.contextmanager
+    def recording(self, test):
+        """Keeps the PTX of each launch that succeeds while the block runs."""
+        launch_type = _launch_type()
+        run = launch_type.__call__
+
+        def run_and_record(launch, *args, **keywords):
+            result = run(launch, *args, **keywords)
+            self._record(test, launch, args, keywords)
+            return result
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(launch_type, "__call__", run_and_record)
+            yield
+
+    def _record(self, test, launch, args, keywords):
+        ptx = launch.ptx(*args, **keywords, arch=MAIN_ARCH)
+        if hash(ptx) in self._seen:
+            return
+        self._seen.add(hash(ptx))
+        self._pending.append((test, MAIN_ARCH, ptx))
+        if len(self._seen) % SAMPLE_EVERY == 0:
+            for arch in SAMPLED_ARCHS:
+                # An older target may lack an operation, and then says so.
+                with contextlib.suppress(cp.CompileError):
+                    self._pending.append((test, arch, launch.ptx(*args, **keywords, arch=arch)))
+
+    def assemble(self):
+        """Fails with every kernel that ptxas rejects."""
+        results = ((test, arch, complaint(ptx, arch)) for test, arch, ptx in self._pending)
+        rejected = [f"{test} for {arch}:\n{message}" for test, arch, message in results if message]
+        if rejected:
+            pytest.fail("ptxas rejects the PTX of\n" + "\n".join(rejected), pytrace=False)
