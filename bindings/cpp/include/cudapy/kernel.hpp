@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <cudapy/arguments.hpp>
+#include <cudapy/options.hpp>
+#include <cudapy/value.hpp>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cudapy {
+
+class Launch;
+class Stream;
+
+/// A stage of compilation, as text.
+enum class Emit : std::uint8_t { Ir, Passes, Llvm, Ptx, Asm };
+
+/// Adds the array behind a captured table to the arguments. If it declines, the table's origin points at its
+/// elements, in C order.
+using TableReader = bool (*)(const value::Table& table, Arguments& arguments);
+
+/// A function, compiled for each list of argument types that it meets. Copies share their compiled code.
+/// Thread-safe. Failures are thrown as `Error`.
+class CUDAPY_API Kernel {
+ public:
+  struct Parameter {
+    std::string name;
+    std::optional<DType> element;  ///< If it is declared as an array, the type of its elements.
+    int rank = 0;                  ///< If it is declared as an array.
+    bool is_const = false;
+  };
+
+  /// Compiles nothing yet. A `signature` overrides the function's own.
+  explicit Kernel(std::shared_ptr<const Function> function, KernelOptions options = {},
+                  std::optional<std::string> signature = std::nullopt, TableReader read_table = nullptr);
+
+  const std::shared_ptr<const Function>& function() const;
+  const KernelOptions& options() const;
+  /// The positional parameters.
+  std::shared_ptr<const std::vector<Parameter>> parameters() const;
+
+  /// If the function declares the type of every parameter, throws its compile errors now. A name that is not
+  /// bound yet is no error until a launch.
+  void check() const;
+
+  /// Exactly this many threads, in blocks of the launcher's choice: `scale(n)(2.0f, x)`.
+  Launch operator()(Dim3 threads) const;
+  Launch operator()(std::int64_t nx, std::int64_t ny, std::int64_t nz = 1) const;
+  /// Explicit geometry: `scale.on_grid(blocks, 256)(2.0f, x)`.
+  Launch on_grid(Dim3 grid, Dim3 block, std::int64_t shared_bytes = 0) const;
+
+  /// Runs where the device arrays are, else on `stream`'s device, else on the current one. Without a stream
+  /// it takes that device's current one. It returns at once, unless it has host arrays to bring up to date.
+  void launch(const Geometry& geometry, const Arguments& arguments, const Stream* stream = nullptr) const;
+
+  /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current device's, or `sm_90` for PTX where
+  /// that is no GPU. With a geometry, this is the code of that very launch, and no argument may be a bare
+  /// type. With no arguments, the declared types are used.
+  std::string listing(Emit what, const Arguments& arguments, std::string_view arch = {},
+                      const Geometry* geometry = nullptr) const;
+  /// By source line: the checks that remain, the use of float64, and whether threads were widened.
+  std::string explain(const Geometry& geometry, const Arguments& arguments) const;
+
+  /// The argument types that the kernel has been compiled for, most recently used first.
+  std::vector<std::vector<ArgumentType>> compiled_types() const;
+  /// For a host whose garbage collector must see what the guards hold. `visit` must not use this kernel.
+  void visit_guards(const std::function<void(const Guard&)>& visit) const;
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+/// A kernel with its geometry, ready for arguments.
+class Launch {
+ public:
+  Launch(Kernel kernel, Geometry geometry) : kernel_(std::move(kernel)), geometry_(geometry) {}
+
+  /// The same launch on `stream`, which must outlive it.
+  Launch on(const Stream& stream) const {
+    Launch launch = *this;
+    launch.stream_ = &stream;
+    return launch;
+  }
+
+  /// Takes whatever `Arguments::add` does.
+  template <typename... Values>
+  void operator()(Values&&... values) const {
+    kernel_.launch(geometry_, Arguments::of(values...), stream_);
+  }
+  template <typename... Values>
+  std::string ptx(Values&&... values) const {
+    return kernel_.listing(Emit::Ptx, Arguments::of(values...), {}, &geometry_);
+  }
+  template <typename... Values>
+  std::string explain(Values&&... values) const {
+    return kernel_.explain(geometry_, Arguments::of(values...));
+  }
+
+ private:
+  Kernel kernel_;
+  Geometry geometry_;
+  const Stream* stream_ = nullptr;
+};
+
+/// What `function` returns for arguments of these types; a `Constant` of `None` if nothing. The answer is
+/// good for as long as the guards that this adds hold.
+CUDAPY_API ArgumentType result_type(const std::shared_ptr<const Function>& function,
+                                    std::span<const ArgumentType> arguments, Guards& guards);
+
+/// The parameter types of a signature such as `void(f4, f4[:])`. Throws if it leaves one of them open.
+CUDAPY_API std::vector<ArgumentType> parameter_types(std::string_view signature);
+/// Its result type, if it gives one.
+CUDAPY_API std::optional<ArgumentType> result_type(std::string_view signature);
+/// The type that an annotation such as `float32[:, :]` spells.
+CUDAPY_API ArgumentType annotated_type(std::string_view annotation);
+
+/// Whether this thread's launches run on the CPU under the race checker. It starts as `CUDAPY_SANITIZE` says.
+CUDAPY_API bool sanitizing();
+CUDAPY_API void set_sanitizing(bool enabled);
+
+}  // namespace cudapy
