@@ -1,0 +1,134 @@
+#include "ir/analysis/traits.h"
+
+#include <algorithm>
+
+#include "ir/analysis/origins.h"
+#include "ir/analysis/waiting.h"
+
+namespace cudapy::ir {
+namespace {
+
+class TraitFinder {
+ public:
+  explicit TraitFinder(const Module& module)
+      : module_(module),
+        origins_(module),
+        states_(module.functions.size(), State::Unseen),
+        used_allocations_(module.allocations.size()) {
+    traits_.written.resize(module.params.size());
+  }
+
+  Traits run() {
+    visit_function(0);
+    return std::move(traits_);
+  }
+
+ private:
+  enum class State : std::uint8_t { Unseen, Open, Done };
+
+  void visit_function(std::size_t index) {
+    traits_.recurses = traits_.recurses || states_[index] == State::Open;
+    if (states_[index] != State::Unseen) {
+      return;
+    }
+    states_[index] = State::Open;
+    const Function& function = module_.functions[index];
+    traits_.may_wait = traits_.may_wait || !find_waiting_loops(module_, function).empty();
+    function.walk(Function::kBody, [&](InstId, const Inst& inst) {
+      note_op(inst);
+      note_memory(index, inst);
+    });
+    states_[index] = State::Done;
+  }
+
+  void note_op(const Inst& inst) {
+    switch (inst.op) {
+      case Op::ThreadIdx:
+      case Op::BlockIdx:
+      case Op::BlockDim:
+      case Op::GridDim:
+        traits_.names_blocks = true;
+        break;
+      case Op::Address:
+        note_allocation(inst.attribute);
+        break;
+      case Op::DynamicSharedBytes:
+        traits_.uses_shared = true;
+        break;
+      case Op::Atomic:
+      case Op::CompareSwap:
+        traits_.uses_atomics = true;
+        break;
+      case Op::Fence:
+        traits_.uses_fences = true;
+        break;
+      case Op::Index:
+      case Op::Check:
+      case Op::Fail:
+      case Op::Poll:
+        traits_.may_fail = traits_.may_fail || inst.attribute != kNoSite;
+        break;
+      case Op::GridBarrier:
+        traits_.uses_grid_barrier = true;
+        [[fallthrough]];
+      case Op::Barrier:
+      case Op::BarrierReduce:
+        traits_.uses_barriers = true;
+        break;
+      case Op::Asm:
+        traits_.uses_asm = true;
+        break;
+      case Op::Print:
+        traits_.prints = true;
+        break;
+      case Op::Call:
+        traits_.calls = true;
+        visit_function(inst.attribute);
+        break;
+      default:
+        traits_.uses_warps =
+            traits_.uses_warps || inst.op == Op::LaneId || info(inst.op).effect == Effect::Converges;
+    }
+  }
+
+  void note_allocation(std::size_t index) {
+    if (used_allocations_[index]) {
+      return;
+    }
+    used_allocations_[index] = true;
+    const Allocation& allocation = module_.allocations[index];
+    const std::int64_t padded = (allocation.bytes + allocation.alignment - 1) & -allocation.alignment;
+    if (allocation.space == Space::Local) {
+      traits_.uses_local = true;
+      traits_.local_bytes += padded;
+    } else if (allocation.space != Space::Constant) {
+      traits_.uses_shared = true;
+      traits_.static_shared_bytes += allocation.space == Space::Shared ? padded : 0;
+    }
+  }
+
+  void note_memory(std::size_t function, const Inst& inst) {
+    if (info(inst.op).shape != Shape::Memory && inst.op != Op::Asm) {
+      return;
+    }
+    for (const ValueId operand : inst.operands) {
+      const Origins& origins = origins_.of(operand, function);
+      traits_.indirect = traits_.indirect || origins.loaded;
+      for (const std::uint32_t param : origins.params) {
+        traits_.written[param] = traits_.written[param] || inst.op != Op::Load;
+      }
+    }
+  }
+
+  const Module& module_;
+  OriginTable origins_;
+  std::vector<State> states_;
+  std::vector<bool> used_allocations_;
+  Traits traits_;
+};
+
+}  // namespace
+
+Traits find_traits(const Module& module) { return TraitFinder(module).run(); }
+
+}  // namespace cudapy::ir
