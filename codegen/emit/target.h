@@ -1,0 +1,60 @@
+// What differs between devices. Every hook emits at the unit's builder, and may add blocks, so long as it
+// leaves the builder where execution goes on.
+//
+// Values have the LLVM types of `value_type`: a bool is `i1`, a bf16 is `i16`, and pointers are generic.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "codegen/emit/unit.h"
+
+namespace cudapy::codegen {
+
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// Hidden parameters that follow the own parameters of the kernel and of every function that it calls.
+  virtual std::vector<llvm::Type*> context_types() const = 0;
+  /// Called in the first block of each function, the kernel first, with its hidden parameters.
+  virtual void begin_function(Operands context) = 0;
+
+  /// An op of shape `Query`, as an integer of `type`: `i32` if the result is known to fit, else `i64`.
+  virtual llvm::Value* query(ir::Op op, int axis, llvm::Type* type) = 0;
+  /// A generic pointer to a `Shared` or `DynamicShared` allocation.
+  virtual llvm::Value* shared_address(std::size_t allocation) = 0;
+  /// Where `Constant` allocations are put.
+  virtual unsigned constant_address_space() const { return 0; }
+  /// LLVM's name for the scope of atomic operations; empty for the whole system.
+  virtual llvm::StringRef atomic_scope() const { return {}; }
+
+  /// The operands are all `float` or all `double`.
+  virtual llvm::Value* math(ir::MathFunction function, Operands operands) = 0;
+  /// Rounds a `float` to the bits of a bf16 in hardware, or gives null to have it done with integers.
+  virtual llvm::Value* round_to_bf16(llvm::Value* /*single*/) { return nullptr; }
+
+  /// `words` are canonical `i64` words. The emitter ends the thread afterwards.
+  virtual void report_failure(std::int64_t site, Operands words) = 0;
+  virtual void print(std::int64_t site, Operands words) = 0;
+  /// For `poll`: an `i1` that ends the thread if true, or null if it always goes on.
+  virtual llvm::Value* poll() = 0;
+  /// `fence`, `identify`, `sleep`, `asm` and every op that converges. `function` holds `inst`.
+  virtual Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) = 0;
+
+  /// Announces `steps` (an `i64`) loop iterations or calls, so that a long run can be interrupted. The
+  /// result is as for `poll`.
+  virtual llvm::Value* spend(llvm::Value* /*steps*/) { return nullptr; }
+  /// Called before every access to memory.
+  virtual void observe(const ir::Function& /*function*/, const ir::Inst& /*access*/,
+                       llvm::Value* /*address*/) {}
+  /// Called once in each function for each `Local` allocation that it uses.
+  virtual void observe_local(std::size_t /*allocation*/, llvm::Value* /*address*/) {}
+  /// Whether no other thread can run while this one updates memory through `pointer`.
+  virtual bool is_uncontended(const ir::Function& /*function*/, ir::ValueId /*pointer*/) const {
+    return false;
+  }
+};
+
+}  // namespace cudapy::codegen
