@@ -1,0 +1,141 @@
+"""Kernel time on the GPU: cudapy against CUDA C (through CuPy) and numba-cuda, all on the same buffers.
+
+CUDA C is checked against the NumPy reference at the tiny size. At full size, where some references take minutes,
+the others are checked against CUDA C.
+"""
+
+import functools
+import importlib
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bench import workload
+from bench.gpu_timer import copy_rate, device_ms
+from bench.harness import Figure, Options, Row, Table, attempt, isolated, require, require_gpu
+from bench.workload import Case
+
+Launch = Callable[[], object]
+WARM_UP_LAUNCHES = 3
+# Workloads that only stream memory, and how often a launch moves each of their arrays.
+STREAMED = {"saxpy": ("x", "y", "y"), "brighten_u8": ("src", "dst")}
+
+
+def cuda_c_launch(case: Case, args: dict[str, Any]) -> Launch:
+    kernel = require("cupy").RawKernel(case.module.CUDA_C, "kernel")
+    return functools.partial(kernel, case.grid, case.block, (*args.values(), *case.c_args))
+
+
+def _python_launch(dialect: str, kernel: Any, case: Case, args: dict[str, Any]) -> Launch:
+    adopt = importlib.import_module(f"{dialect}.cuda").as_cuda_array
+    views = [arg if isinstance(arg, np.generic) else adopt(arg) for arg in args.values()]
+    return functools.partial(kernel[case.grid, case.block], *views)
+
+
+def _cudapy_launch(case: Case, args: dict[str, Any], **options: Any) -> Launch:
+    return _python_launch("cudapy", workload.cudapy_kernel(case.name, **options), case, args)
+
+
+def _numba_launch(case: Case, args: dict[str, Any]) -> Launch:
+    require("numba")
+    return _python_launch("numba", workload.load(case.name, "numba").kernel, case, args)
+
+
+RIVALS: dict[str, Callable[[Case, dict[str, Any]], Launch]] = {
+    "cudapy": _cudapy_launch,
+    "unchecked": functools.partial(_cudapy_launch, checks=False),
+    "untuned": functools.partial(_cudapy_launch, tuning="never"),
+    "numba": _numba_launch,
+}
+
+
+class _Buffers:
+    """A case's arrays on the GPU."""
+
+    def __init__(self, case: Case) -> None:
+        self._cupy = require("cupy")
+        self.args = case.arguments(self._cupy.asarray)
+        self._initial = {name: self.args[name].copy() for name in case.module.OUTPUTS}
+
+    def outputs_of(self, launch: Launch) -> dict[str, Any]:
+        """What one launch makes of the original inputs."""
+        self._cupy.cuda.runtime.deviceSynchronize()
+        for name, initial in self._initial.items():
+            self.args[name][...] = initial
+        self._cupy.cuda.runtime.deviceSynchronize()
+        launch()
+        self._cupy.cuda.runtime.deviceSynchronize()
+        return {name: self.args[name].copy() for name in self._initial}
+
+
+def _check_cuda_c(name: str) -> None:
+    case = workload.prepare(name, "tiny")
+    buffers = _Buffers(case)
+    outputs = buffers.outputs_of(cuda_c_launch(case, buffers.args))
+    case.check({name: array.get() for name, array in outputs.items()}, case.reference())
+
+
+def _time_rival(rival: str, case: Case, buffers: _Buffers, expected: dict[str, Any]) -> float:
+    import cudapy as cp
+
+    launch = RIVALS[rival](case, buffers.args)
+    for _ in range(WARM_UP_LAUNCHES):
+        launch()
+    outputs = buffers.outputs_of(launch)
+    cp.synchronize()
+    # Each side may be one tolerance away from the truth.
+    case.check(outputs, expected, slack=2)
+    return device_ms(launch)
+
+
+def _measure_case(case: Case, options: Options) -> Row:
+    _check_cuda_c(case.name)
+    buffers = _Buffers(case)
+    twin = cuda_c_launch(case, buffers.args)
+    expected = buffers.outputs_of(twin)
+    row: Row = {"CUDA C": device_ms(twin)}
+    for rival in filter(options.wants, RIVALS):
+        row[rival] = attempt(_time_rival, rival, case, buffers, expected)
+    # If a kernel has destroyed the context, this raises, and a new process takes the other workloads.
+    require("cupy").cuda.runtime.deviceSynchronize()
+    if moved := [case.args[name].nbytes for name in STREAMED.get(case.name, ())]:
+        row["MB"] = sum(moved) / 1e6
+        row["copy GB/s"] = copy_rate(moved[0])
+    return row
+
+
+def _measure(names: Sequence[str], options: Options) -> Iterator[Row]:
+    warnings.filterwarnings("ignore", module="numba")
+    for case in workload.prepare_all(names, options.size or "gpu"):
+        yield _measure_case(case, options)
+
+
+def _split_off_bandwidth(times: Table) -> Table:
+    table = Table("Bandwidth against a device-to-device copy")
+    for name in times.column("MB"):
+        row = times.rows[name]
+        table.rows[name] = {"MB": row.pop("MB"), "copy GB/s": row.pop("copy GB/s"), "ms": row.get("cudapy")}
+    table.add_ratio("cudapy GB/s", "MB", "ms")
+    table.add_ratio("cudapy / copy", "cudapy GB/s", "copy GB/s")
+    shares = table.column("cudapy / copy").items()
+    table.figures = [Figure(f"{name}, share of a copy's rate", share, at_least=0.95) for name, share in shares]
+    return table
+
+
+def kernels(options: Options) -> Iterator[Table]:
+    """GPU kernel time and bandwidth, against CUDA C and numba-cuda."""
+    require_gpu()
+    require("cupy")
+    times = Table("GPU kernel time (ms)", isolated(_measure, options.workloads, options, timeout=45))
+    bandwidth = _split_off_bandwidth(times)
+    times.add_ratio("cudapy / C", "cudapy", "CUDA C")
+    times.add_ratio("checked / unchecked", "cudapy", "unchecked")
+    times.add_ratio("numba / C", "numba", "CUDA C")
+    times.summarise("cudapy / C", mean=0.80, worst=1.10)
+    times.summarise("checked / unchecked", mean=1.03)
+    times.summarise("numba / C")
+    yield times
+    if bandwidth.rows:
+        yield bandwidth

@@ -1,0 +1,1 @@
+"""Other ways to run a workload's CUDA C on the CPU."""
