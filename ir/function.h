@@ -41,7 +41,7 @@ struct Hints {
   bool narrow : 1 = false;
   /// No i64 operand is negative. For an access, the offset is not; for a `for`, the start and the step.
   bool natural : 1 = false;
-  /// The divisor is not zero, the shift count is below 64 (below 32 if `narrow`), or the step is positive.
+  /// The divisor or the step is positive, or the shift count is below 64 (below 32 if `narrow`).
   bool regular : 1 = false;
   friend bool operator==(const Hints&, const Hints&) = default;
 };

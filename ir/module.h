@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cudapy/options.hpp>
 #include <cudapy/source.hpp>
@@ -49,6 +50,8 @@ struct Schedule {
   /// Threads are independent, and read no geometry but `globalidx`, so they may be grouped in any way.
   /// The CPU then runs exactly the launch's thread counts, and the kernel has no guard for its tail.
   bool free_layout = false;
+  /// The axis of the user's launch that each axis of the code stands for. Reports translate threads back.
+  std::array<int, 3> axes{0, 1, 2};
   Dim3 widening;      ///< Logical threads per GPU thread.
   bool simd = false;  ///< The CPU should run neighbouring threads in vector lanes, if it can.
 };
