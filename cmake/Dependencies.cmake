@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(fmt REQUIRED)
 find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22/lib/cmake/llvm)
 
@@ -14,5 +15,11 @@ add_library(cudapy_llvm INTERFACE)
 target_include_directories(cudapy_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(cudapy_llvm INTERFACE ${llvm_archives} z zstd)
 
-add_library(cudapy_fmt INTERFACE)
-target_link_libraries(cudapy_fmt INTERFACE fmt::fmt-header-only)
+if(fmt_VERSION MATCHES "^9\\.")
+  add_library(cudapy_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_instances.cpp)
+  target_include_directories(cudapy_fmt SYSTEM PUBLIC
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  add_library(cudapy_fmt INTERFACE)
+  target_link_libraries(cudapy_fmt INTERFACE fmt::fmt-header-only)
+endif()

@@ -1,5 +1,7 @@
 add_library(cudapy_warnings INTERFACE)
 target_compile_options(cudapy_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+# Clang flags the insides of libstdc++ 12's std::stable_sort.
+target_compile_options(cudapy_warnings INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # Makes the object library cudapy_<name> from every source below the current folder. Its public headers are
 # in include/, and it sees only the layers listed after its name.
