@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "codegen/compile.h"
+#include "codegen/emit/machines.h"
 #include "ir/analysis/traits.h"
 #include "ir/module.h"
 
@@ -17,14 +18,6 @@ namespace cudapy::codegen {
 using Builder = llvm::IRBuilder<>;
 using Operands = llvm::ArrayRef<llvm::Value*>;
 using Results = llvm::SmallVector<llvm::Value*, 4>;
-
-/// Names an LLVM target machine. Machines are costly to make, so they are kept and reused.
-struct Machine {
-  std::string triple;
-  std::string cpu;
-  std::string features;
-  friend bool operator==(const Machine&, const Machine&) = default;
-};
 
 /// LLVM's errors, fatal ones included, leave these functions as exceptions.
 class Unit {
@@ -42,6 +35,8 @@ class Unit {
 
   /// Adds a function with internal linkage, and moves the builder to its first block.
   llvm::Function* begin_function(llvm::FunctionType* type, const llvm::Twine& name);
+  /// Moves the builder to the end of the first block of a function begun earlier.
+  void resume_function(llvm::Function& function);
   /// Gives the instructions built from now on this source line, if line tables are wanted.
   void set_location(ir::Location location);
 

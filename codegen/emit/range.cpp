@@ -1,0 +1,49 @@
+#include "codegen/emit/range.h"
+
+#include <llvm/IR/PatternMatch.h>
+
+#include "codegen/emit/support.h"
+
+namespace cudapy::codegen {
+
+using llvm::Value;
+
+Value* Range::by_direction(Value* rising, Value* falling) const {
+  return hints_.regular
+             ? rising
+             : builder_.CreateSelect(builder_.CreateICmpSGT(step_, integer_like(step_, 0)), rising, falling);
+}
+
+Value* Range::includes(Value* counter) const {
+  Value* falls_to_stop =
+      builder_.CreateAnd(builder_.CreateIsNeg(step_), builder_.CreateICmpSGT(counter, stop_));
+  return by_direction(builder_.CreateICmpSLT(counter, stop_), falls_to_stop);
+}
+
+Value* Range::goes_on(Value* counter, Value* next) const {
+  namespace pattern = llvm::PatternMatch;
+  if (hints_.narrow || pattern::match(step_, pattern::m_CombineOr(pattern::m_One(), pattern::m_AllOnes()))) {
+    return includes(next);
+  }
+  return builder_.CreateICmpUGT(distance(counter), by_direction(step_, builder_.CreateNeg(step_)));
+}
+
+Value* Range::distance(Value* counter) const {
+  return by_direction(builder_.CreateSub(stop_, counter), builder_.CreateSub(counter, stop_));
+}
+
+Metering metering_of(const ir::Function& function, const ir::Inst& loop) {
+  if (loop.op == ir::Op::Loop) {
+    return Metering::EachIteration;
+  }
+  constexpr ir::Word kShort = 64;
+  const std::optional<ir::Word> start = function.constant(loop.operands[0]);
+  const std::optional<ir::Word> stop = function.constant(loop.operands[1]);
+  if (start && stop && std::min(*stop - *start, *start - *stop) <= kShort) {
+    return Metering::None;
+  }
+  // A narrow loop ends within seconds unless it holds another, which is metered itself.
+  return loop.hints.narrow ? Metering::OnEntry : Metering::EachIteration;
+}
+
+}  // namespace cudapy::codegen

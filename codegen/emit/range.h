@@ -1,0 +1,34 @@
+#pragma once
+
+#include "codegen/emit/unit.h"
+
+namespace cudapy::codegen {
+
+/// The tests of a `for` loop. Its values are all scalars or all vectors, of one width.
+class Range {
+ public:
+  Range(Builder& builder, ir::Hints hints, llvm::Value* stop, llvm::Value* step)
+      : builder_(builder), hints_(hints), stop_(stop), step_(step) {}
+
+  /// Whether a loop that starts at `counter` runs at all.
+  llvm::Value* includes(llvm::Value* counter) const;
+  /// Whether another iteration follows the one for `counter`. Right even if `next` has wrapped.
+  llvm::Value* goes_on(llvm::Value* counter, llvm::Value* next) const;
+  /// How far `counter` is from the end, which bounds the iterations left, as an unsigned number.
+  llvm::Value* distance(llvm::Value* counter) const;
+
+ private:
+  llvm::Value* by_direction(llvm::Value* rising, llvm::Value* falling) const;
+
+  Builder& builder_;
+  ir::Hints hints_;
+  llvm::Value* stop_;
+  llvm::Value* step_;
+};
+
+/// How a loop tells `Target::spend` of its iterations.
+enum class Metering : std::uint8_t { None, OnEntry, EachIteration };
+
+Metering metering_of(const ir::Function& function, const ir::Inst& loop);
+
+}  // namespace cudapy::codegen
