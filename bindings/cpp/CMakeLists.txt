@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(cudapy SHARED ${sources})
 add_library(cudapy::cudapy ALIAS cudapy)
 target_link_libraries(cudapy PRIVATE

@@ -26,6 +26,7 @@ struct HostArray {
   const std::int64_t* byte_strides = nullptr;
   bool writable = true;
   bool byte_swapped = false;  ///< Its scalars are in the other byte order.
+  bool* written = nullptr;    ///< If given, a launch that may write to the array sets it.
 };
 
 /// The kernel type of a C++ scalar type.
@@ -92,6 +93,8 @@ class CUDAPY_API Arguments {
     add_scalar(scalar_of<T>(), &number);
   }
   void add(const NdArray& array) { items_.push_back({.kind = Item::Kind::DeviceArray, .array = &array}); }
+  /// Another library's array. Unless a stream is chosen, the launch joins the first such array's producer.
+  void add_foreign(const NdArray& array);
   /// Copies the shape and the strides, but not the elements.
   void add(const HostArray& array);
   /// A number, an aggregate of values, or else a compile-time value such as a function or a dtype.
@@ -149,11 +152,15 @@ class CUDAPY_API Arguments {
   void clear();
 
   std::span<const Item> items() const { return items_; }
+  /// The position after an item and all of its parts.
+  std::size_t skip(std::size_t position) const;
   HostArray host_array(const Item& item) const;
   /// Of a `Constant`; or of `Rows`, the dtype of a row's elements; or of an `Aggregate`, its class or `None`.
   const Value& value(const Item& item) const { return values_[item.slot]; }
   const ArgumentType& type(const Item& item) const { return types_[item.slot]; }
-  bool has_host_data() const { return has_host_data_; }
+  const NdArray* first_foreign() const { return first_foreign_; }
+  /// Whether it has host arrays or rows, which a launch must first lay out on its device.
+  bool needs_staging() const { return needs_staging_; }
 
  private:
   struct KeptArray {
@@ -168,7 +175,8 @@ class CUDAPY_API Arguments {
   std::vector<std::int64_t> axes_;
   std::vector<Value> values_;
   std::vector<ArgumentType> types_;
-  bool has_host_data_ = false;
+  const NdArray* first_foreign_ = nullptr;
+  bool needs_staging_ = false;
 };
 
 }  // namespace cudapy

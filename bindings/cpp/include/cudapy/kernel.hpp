@@ -32,7 +32,6 @@ class CUDAPY_API Kernel {
     std::string name;
     std::optional<DType> element;  ///< If it is declared as an array, the type of its elements.
     int rank = 0;                  ///< If it is declared as an array.
-    bool is_const = false;
   };
 
   /// Compiles nothing yet. A `signature` overrides the function's own.

@@ -1,0 +1,26 @@
+// From a route and its arguments to a running kernel.
+#pragma once
+
+#include <cudapy/kernel.hpp>
+#include <vector>
+
+#include "bindings/cpp/kernel/specializations.h"
+
+namespace cudapy::binding {
+
+struct Call {
+  const Route& route;
+  const Arguments& arguments;
+  TableReader read_table = nullptr;
+};
+
+/// Allocates nothing if all of the arrays are device arrays and the kernel captures none.
+void launch(const Call& call, const Geometry& geometry, const Stream* stream);
+
+/// The device that `launch` would choose.
+Device device_of(const Call& call);
+
+/// The parameters that `launch` would pass, with imaginary addresses for the arrays that it would copy.
+std::vector<ir::Word> imagine_parameters(const Call& call, bool on_gpu);
+
+}  // namespace cudapy::binding
