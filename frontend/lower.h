@@ -32,4 +32,8 @@ class UnboundName : public Error {
 LoweredKernel lower_kernel(const std::shared_ptr<const Function>& function,
                            std::span<const ArgumentType> arguments, const KernelOptions& options);
 
+/// What `function` returns for arguments of these types; a `Constant` of `None` if nothing.
+ArgumentType infer_result(const std::shared_ptr<const Function>& function,
+                          std::span<const ArgumentType> arguments, Guards& guards);
+
 }  // namespace cudapy::frontend

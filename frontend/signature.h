@@ -10,6 +10,11 @@
 #include <string_view>
 #include <vector>
 
+namespace cudapy::ast {
+struct Expr;
+struct Tree;
+}  // namespace cudapy::ast
+
 namespace cudapy::frontend {
 
 struct DeclaredType {
@@ -60,6 +65,9 @@ DeclaredType parse_annotation(std::string_view text);
 
 /// What an evaluated annotation declares; `Open` if it is not a type of ours.
 DeclaredType declared_type(const Value& annotation);
+/// The same for an annotation in source, quoted or not, whose free names are in `names`.
+DeclaredType declared_type(const ast::Tree& tree, const ast::Expr& annotation, const Namespace& names,
+                           Guards& guards);
 
 /// What `function` declares, from `Definition::signature`, else the comment above it, else its annotations.
 /// There is one parameter for each positional one of the function, under the function's own name for it.

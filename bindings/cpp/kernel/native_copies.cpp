@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <cudapy/error.hpp>
 #include <cudapy/host.hpp>
 #include <optional>
 
@@ -32,7 +33,9 @@ void for_each_pair(const NdArray& left, const NdArray& right, const Visit& visit
 
 /// The size of the runs of bytes that are reversed in a copy: 1 if none are.
 std::int64_t swapped_unit(const Operand& operand) {
-  return operand.byte_swapped ? operand.array.dtype().size() / (operand.array.dtype().scalar() >= Scalar::Complex64 ? 2 : 1) : 1;
+  return operand.byte_swapped
+             ? operand.array.dtype().size() / (operand.array.dtype().scalar() >= Scalar::Complex64 ? 2 : 1)
+             : 1;
 }
 
 void copy_elements(const NdArray& target, const NdArray& source, std::int64_t unit) {
@@ -78,7 +81,8 @@ std::optional<std::int64_t> common_shift(const OverlapGroup& group) {
 bool share_a_byte(const OverlapGroup& group, const NdArray& left, const NdArray& right) {
   std::vector<bool> taken(static_cast<std::size_t>(group.bytes()));
   const auto first_of = [&](const std::byte* element) {
-    return taken.begin() + static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(element) - group.begin);
+    return taken.begin() +
+           static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(element) - group.begin);
   };
   for_each_pair(left, left, [&](const std::byte* element, const std::byte*) {
     std::fill_n(first_of(element), left.dtype().size(), true);
@@ -97,10 +101,11 @@ void check_separable(const OverlapGroup& group) {
     for (const Operand* right : group.members) {
       if (left->written && !(is_native(left) && is_native(right)) && !same_view(*left, *right) &&
           share_a_byte(group, left->array, right->array)) {
-        throw Error(ErrorKind::Value,
-                    fmt::format("'{}' is written and overlaps '{}', but they differ in byte order or alignment; "
-                                "pass a copy of one of them",
-                                left->name, right->name));
+        throw Error(
+            ErrorKind::Value,
+            fmt::format("'{}' is written and overlaps '{}', but they differ in byte order or alignment; "
+                        "pass a copy of one of them",
+                        left->name, right->name));
       }
     }
   }
@@ -139,7 +144,8 @@ void NativeCopies::replace_apart(const OverlapGroup& group) {
     if (is_native(member)) {
       continue;
     }
-    const auto twin = std::ranges::find_if(made, [&](const auto& other) { return same_view(other.original, *member); });
+    const auto twin =
+        std::ranges::find_if(made, [&](const auto& other) { return same_view(other.original, *member); });
     const NdArray stand_in = twin != made.end() ? twin->stand_in
                                                 : NdArray::empty(member->array.shape(), member->array.dtype(),
                                                                  Stream::default_of(Device::cpu()));
