@@ -36,6 +36,8 @@ class DeviceBackend {
   /// Throws the first failure of a kernel, if it is known. Costs one load when there is none.
   virtual void raise_known_failure() = 0;
   virtual void synchronize() = 0;
+  /// Ends its background work, prints what is left, and throws a failure that is known but was never raised.
+  virtual void prepare_for_exit() = 0;
 
   virtual Memory& memory() = 0;
   virtual const Stream& default_stream() = 0;

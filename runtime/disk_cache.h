@@ -1,4 +1,4 @@
-// Compiled binaries, kept between processes. Nothing here throws: a cache that is off, damaged, full or not
+// Compiled binaries, kept between processes. A cache that is off, damaged, full or not
 // private to the user costs only time.
 #pragma once
 

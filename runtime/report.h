@@ -1,6 +1,7 @@
 // Turns what device code reports, a site's number and raw values, into text.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cudapy/error.hpp>
@@ -30,6 +31,7 @@ class Reporter {
 
  private:
   std::string kernel_name_;
+  std::array<int, 3> axes_;
   std::vector<ir::Site> sites_;
   std::vector<std::shared_ptr<const SourceFile>> files_;
 };

@@ -82,6 +82,13 @@ CUDAPY_API Device preferred_gpu();
 /// Waits for every device that has been used, and opens none.
 CUDAPY_API void synchronize();
 
+/// Call while the host can still be called, as the program ends. It prints what kernels have printed, warns
+/// of a failure that nobody waited for, and stops the library's own threads from calling the host again.
+CUDAPY_API void prepare_for_exit();
+
+/// The GPU that owns an address of device, managed or pinned memory.
+CUDAPY_API std::optional<Device> gpu_owning(const void* address);
+
 /// Makes a device current on this thread for a while.
 class DeviceScope {
  public:

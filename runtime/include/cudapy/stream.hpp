@@ -48,7 +48,7 @@ class CUDAPY_API Stream {
   void keep_alive(std::shared_ptr<const void> object, std::int64_t bytes = 0) const;
 
   runtime::Queue& queue() const { return *queue_; }
-  friend bool operator==(const Stream&, const Stream&) = default;
+  bool operator==(const Stream& other) const;
 
  private:
   std::shared_ptr<runtime::Queue> queue_;

@@ -1,0 +1,108 @@
+#include "runtime/arrays/storage.h"
+
+#include <cudapy/error.hpp>
+#include <utility>
+
+#include "runtime/backend.h"
+#include "runtime/memory.h"
+#include "runtime/queue.h"
+
+namespace cudapy::runtime {
+namespace {
+
+Stream allocation_stream(const Stream& stream) {
+  return stream.queue().follows_default() ? stream : Stream::default_of(stream.device());
+}
+
+/// Makes the default stream, and so every later piece of work in our streams, follow all the earlier work.
+void join_streams(Device device) {
+  Queue& queue = device.backend().default_stream().queue();
+  queue.wait(queue);
+}
+
+}  // namespace
+
+Storage::Storage(std::int64_t bytes, const Stream& stream) : home_(allocation_stream(stream)), bytes_(bytes) {
+  if (bytes > 0) {
+    block_ = device().backend().memory().allocate(bytes, home_.queue());
+  }
+}
+
+Storage::Storage(std::int64_t bytes, Stream producer, std::shared_ptr<const void> owner)
+    : home_(std::move(producer)), bytes_(bytes), owner_(std::move(owner)) {}
+
+Storage::~Storage() {
+  if (block_ == nullptr) {
+    return;
+  }
+  try {
+    if (shared_between_streams_) {
+      join_streams(device());
+    }
+  } catch (const Error&) {
+    // The device is lost, and its memory with it.
+    return;
+  }
+  device().backend().memory().release(block_, bytes_, producer().queue());
+}
+
+Stream Storage::producer() const { return shared_between_streams_ ? Stream::default_of(device()) : home_; }
+
+bool Storage::needs_fences(const Stream& stream) const {
+  const bool both_ours = stream.queue().follows_default() && home_.queue().follows_default();
+  return !both_ours && stream != home_ && !stream.is_capturing();
+}
+
+void Storage::share_between_streams() {
+  if (shared_between_streams_) {
+    return;
+  }
+  if (!home_.is_default()) {
+    join_streams(device());
+  }
+  shared_between_streams_ = true;
+}
+
+void Storage::before_use(const Stream& stream) {
+  for (const NdArray& row : rows_) {
+    row.before_use(stream);
+  }
+  Queue& queue = stream.queue();
+  if (queue.kind() == Queue::Kind::Capturing) {
+    queue.hold_array(shared_from_this());
+    return;
+  }
+  if (stream == home_ || !device().is_gpu()) {
+    return;
+  }
+  if (needs_fences(stream)) {
+    stream.wait(producer());
+  } else if (queue.follows_default() && home_.queue().follows_default()) {
+    share_between_streams();
+  }
+}
+
+void Storage::after_use(const Stream& stream) {
+  for (const NdArray& row : rows_) {
+    row.after_use(stream);
+  }
+  Queue& queue = stream.queue();
+  if (queue.kind() == Queue::Kind::Capturing) {
+    // Nothing has run, and another library's stream may be gone by the time the graph does.
+    if (home_.queue().kind() == Queue::Kind::Borrowed) {
+      home_ = Stream::default_of(device());
+    }
+    return;
+  }
+  const bool at_home = stream == home_;
+  if (!at_home && device().is_gpu() && needs_fences(stream)) {
+    producer().wait(stream);
+  }
+  if (owner_) {
+    queue.keep_alive(owner_, bytes_);
+  } else if (!at_home && queue.is_recording()) {
+    queue.keep_alive(shared_from_this(), bytes_);
+  }
+}
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,54 @@
+// The memory behind arrays, and the rules that keep it ordered across streams.
+//
+// Every storage has a home: the stream that its memory is allocated and freed in, or for another library's
+// memory, that library's stream. Work in the home stream needs nothing more. Otherwise:
+//  - Between our own streams, ordering the work is the user's job, so that they can share an array and still
+//    run at once. Only the allocation and the release are ordered, both through the default stream.
+//  - With another library's stream on either side, the work waits for the home, and the home for the work.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <cudapy/ndarray.hpp>
+#include <cudapy/stream.hpp>
+#include <memory>
+#include <vector>
+
+namespace cudapy::runtime {
+
+class Storage : public std::enable_shared_from_this<Storage> {
+ public:
+  /// Allocates memory that work in `stream` may use.
+  Storage(std::int64_t bytes, const Stream& stream);
+  /// Stands for memory that `owner`, if any, keeps.
+  Storage(std::int64_t bytes, Stream producer, std::shared_ptr<const void> owner);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  /// Null unless it was allocated here.
+  void* block() const { return block_; }
+  Device device() const { return home_.device(); }
+  Stream producer() const;
+
+  /// The arrays that its memory points to. Set once, before it is shared.
+  void set_rows(std::vector<NdArray> rows) { rows_ = std::move(rows); }
+  const std::vector<NdArray>& rows() const { return rows_; }
+
+  void before_use(const Stream& stream);
+  void after_use(const Stream& stream);
+
+ private:
+  /// Whether `stream` and the home must wait for each other around each use.
+  bool needs_fences(const Stream& stream) const;
+  void share_between_streams();
+
+  Stream home_;
+  std::int64_t bytes_;
+  void* block_ = nullptr;
+  std::shared_ptr<const void> owner_;
+  std::vector<NdArray> rows_;
+  std::atomic<bool> shared_between_streams_ = false;
+};
+
+}  // namespace cudapy::runtime

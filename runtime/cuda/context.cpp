@@ -1,0 +1,112 @@
+#include "runtime/cuda/context.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cudapy/error.hpp>
+#include <cudapy/host.hpp>
+#include <thread>
+
+namespace cudapy::runtime::cuda {
+
+CUcontext Context::handle() {
+  CUcontext context = handle_.load(std::memory_order_acquire);
+  if (context == nullptr) [[unlikely]] {
+    // Threads that race here get the same context.
+    const Blocking blocking;
+    check(driver().cuDevicePrimaryCtxRetain(&context, device_), fmt::format("start cuda:{}", ordinal_));
+    handle_.store(context, std::memory_order_release);
+  }
+  return context;
+}
+
+int Context::attribute(CUdevice_attribute name) const {
+  int value = 0;
+  check(driver().cuDeviceGetAttribute(&value, name, device_), "read a GPU's properties");
+  return value;
+}
+
+ContextScope::ContextScope(Context& context) {
+  if (is_forked()) [[unlikely]] {
+    refuse_forked();
+  }
+  CUcontext wanted = context.handle();
+  check(driver().cuCtxGetCurrent(&previous_), "find this thread's GPU");
+  if (previous_ != wanted) {
+    check(driver().cuCtxSetCurrent(wanted), "select a GPU");
+    // To the CUDA runtime, a thread with no context is on the first GPU already.
+    restores_ = previous_ != nullptr || context.ordinal() != 0;
+  }
+}
+
+ContextScope::~ContextScope() {
+  if (restores_) {
+    driver().cuCtxSetCurrent(previous_);
+  }
+}
+
+HousekeepingScope::HousekeepingScope(Context& context) : scope_(context) {
+  driver().cuThreadExchangeStreamCaptureMode(&mode_);
+}
+
+HousekeepingScope::~HousekeepingScope() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+void release_in(Context& context, const std::function<void()>& release) noexcept {
+  try {
+    const HousekeepingScope scope(context);
+    release();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+OwnedEvent create_event(Context& context, CUevent_flags flags) {
+  const ContextScope scope(context);
+  CUevent event = nullptr;
+  check(driver().cuEventCreate(&event, flags), "create an event");
+  return {event, {&context}};
+}
+
+OwnedStream create_stream(Context& context, CUstream_flags flags) {
+  const HousekeepingScope scope(context);
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreate(&stream, flags), "create a stream");
+  return {stream, {&context}};
+}
+
+PinnedBlock allocate_pinned_block(Context& context, std::int64_t bytes) {
+  const HousekeepingScope scope(context);
+  void* block = nullptr;
+  check(driver().cuMemHostAlloc(&block, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
+        fmt::format("allocate {} bytes of pinned memory", bytes));
+  return {block, {&context}};
+}
+
+void wait_until_done(const std::function<CUresult()>& query) {
+  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+  // Past this, a nap is too short to matter beside the wait.
+  constexpr auto kSpinTime = 50ms;
+  constexpr auto kNap = 100us;
+
+  if (is_done(query())) {
+    return;
+  }
+  const Blocking blocking;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point last_look = start;
+  while (!is_done(query())) {
+    const Clock::time_point now = Clock::now();
+    if (now - start < kSpinTime) {
+      std::this_thread::yield();
+    } else if (now - last_look < kSpinTime) {
+      std::this_thread::sleep_for(kNap);
+    } else if (host().interrupted()) {
+      throw Error(ErrorKind::Interrupt, "interrupted while waiting for the GPU");
+    } else {
+      last_look = now;
+    }
+  }
+}
+
+}  // namespace cudapy::runtime::cuda

@@ -1,0 +1,88 @@
+// A GPU's primary context, and the driver's objects that live in it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <type_traits>
+
+#include "runtime/cuda/driver.h"
+
+namespace cudapy::runtime::cuda {
+
+/// The context that PyTorch and CuPy use too. It is retained at first use, and never released.
+class Context {
+ public:
+  Context(int ordinal, CUdevice device) : ordinal_(ordinal), device_(device) {}
+
+  int ordinal() const { return ordinal_; }
+  bool is_active() const { return handle_.load(std::memory_order_acquire) != nullptr; }
+  CUcontext handle();
+  int attribute(CUdevice_attribute name) const;
+
+ private:
+  int ordinal_;
+  CUdevice device_;
+  std::atomic<CUcontext> handle_ = nullptr;
+};
+
+/// Makes a context current for a while. Other libraries then find the thread's device as they left it.
+class ContextScope {
+ public:
+  explicit ContextScope(Context& context);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  CUcontext previous_ = nullptr;
+  bool restores_ = false;
+};
+
+/// The same, for housekeeping that belongs to no graph. While any library captures one, the driver would
+/// otherwise refuse to allocate or to query, and spoil that capture.
+class HousekeepingScope {
+ public:
+  explicit HousekeepingScope(Context& context);
+  HousekeepingScope(const HousekeepingScope&) = delete;
+  HousekeepingScope& operator=(const HousekeepingScope&) = delete;
+  ~HousekeepingScope();
+
+ private:
+  ContextScope scope_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Runs the release of a resource, unless the context is out of reach and the resource gone with it.
+void release_in(Context& context, const std::function<void()>& release) noexcept;
+
+template <auto Destroy>
+struct Releaser {
+  Context* context = nullptr;
+
+  template <typename Object>
+  void operator()(Object* object) const {
+    release_in(*context, [object] { (driver().*Destroy)(object); });
+  }
+};
+
+template <typename Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Destroy>>;
+
+using OwnedEvent = Owned<CUevent, &Driver::cuEventDestroy>;
+using OwnedStream = Owned<CUstream, &Driver::cuStreamDestroy>;
+using OwnedModule = Owned<CUmodule, &Driver::cuModuleUnload>;
+using OwnedGraph = Owned<CUgraph, &Driver::cuGraphDestroy>;
+using OwnedGraphExec = Owned<CUgraphExec, &Driver::cuGraphExecDestroy>;
+using PinnedBlock = Owned<void*, &Driver::cuMemFreeHost>;
+
+OwnedEvent create_event(Context& context, CUevent_flags flags = CU_EVENT_DISABLE_TIMING);
+OwnedStream create_stream(Context& context, CUstream_flags flags);
+/// Host memory that every GPU reaches at the same address.
+PinnedBlock allocate_pinned_block(Context& context, std::int64_t bytes);
+
+/// Polls `query` until its work has ended. The host's lock is dropped, and the host can interrupt.
+void wait_until_done(const std::function<CUresult()>& query);
+
+}  // namespace cudapy::runtime::cuda

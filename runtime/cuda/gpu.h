@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/backend.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/keeper.h"
+#include "runtime/cuda/pool.h"
+#include "runtime/cuda/queue.h"
+#include "runtime/cuda/reports.h"
+#include "runtime/cuda/staging.h"
+
+namespace cudapy::runtime::cuda {
+
+/// One GPU. Making it does not start the device: each part does so when it is first used.
+class Gpu final : public DeviceBackend {
+ public:
+  Gpu(int ordinal, CUdevice device);
+
+  std::shared_ptr<Executable> load(const ir::Module& module, std::string_view binary) override;
+  void raise_known_failure() override;
+  void synchronize() override;
+  void prepare_for_exit() override;
+
+  Memory& memory() override { return pool_; }
+  const Stream& default_stream() override { return default_stream_; }
+  Stream new_stream() override;
+  Stream borrow_stream(std::uintptr_t handle, std::shared_ptr<const void> owner) override;
+  Stream begin_capture() override;
+  std::shared_ptr<Marker> new_marker(Event::Timing timing) override;
+
+  Context& context() { return context_; }
+  Keeper& keeper() { return keeper_; }
+  Reports& reports() { return reports_; }
+  Staging& staging() { return staging_; }
+
+  /// Makes `waiter`, a stream of the context `home`, wait for all that this GPU's `stream` holds now.
+  void signal(CUstream stream, Context& home, CUstream waiter);
+  /// Makes the default stream hold all the work of our other streams, so that a query of it covers them.
+  void join_streams();
+  /// Waits for all work, and lets go of what it held. Reports nothing.
+  void wait_until_idle();
+  /// Ends any wait for a part of the work: lets go of what has ended, prints, and throws the first failure.
+  void conclude_wait();
+  /// Takes code that may still be running, and frees it once the GPU has been idle.
+  void retire(std::shared_ptr<const void> code);
+
+ private:
+  using Retired = std::vector<std::shared_ptr<const void>>;
+  bool has_many_retired();
+  Retired take_retired();
+
+  Context context_;
+  Keeper keeper_{context_};
+  Pool pool_{*this};
+  Reports reports_{context_};
+  Staging staging_{context_};
+  GpuQueue default_queue_{*this, Queue::Kind::Default, nullptr, nullptr};
+  Stream default_stream_ = lasting_stream(default_queue_);
+  std::atomic<bool> has_other_streams_ = false;
+
+  std::mutex mutex_;
+  OwnedEvent signal_event_;
+  Retired retired_;
+};
+
+inline Gpu& gpu_of(Device device) { return static_cast<Gpu&>(device.backend()); }
+
+}  // namespace cudapy::runtime::cuda

@@ -1,0 +1,140 @@
+#include "runtime/cuda/pool.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/cuda/gpu.h"
+
+namespace cudapy::runtime::cuda {
+namespace {
+
+constexpr std::size_t kBlocksAtHand = 16;
+constexpr std::int64_t kGranule = 512;
+/// Of the GPU's memory: the largest block kept at hand, and what the pool may keep from other processes.
+constexpr std::int64_t kAtHandShare = 128;
+constexpr std::int64_t kPooledShare = 4;
+
+std::int64_t rounded(std::int64_t bytes) { return (bytes + kGranule - 1) / kGranule * kGranule; }
+
+}  // namespace
+
+CUmemoryPool Pool::driver_pool() {
+  std::call_once(created_, [this] {
+    if (gpu_.context().attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) {
+      return;
+    }
+    CUmemPoolProps properties = {};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = gpu_.ordinal();
+    // Without a pool, plain allocations do the same job more slowly.
+    if (driver().cuMemPoolCreate(&pool_, &properties) != CUDA_SUCCESS) {
+      pool_ = nullptr;
+      return;
+    }
+    cuuint64_t kept = gpu_.properties().total_bytes / kPooledShare;
+    driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+  });
+  return pool_;
+}
+
+void* Pool::take_from_driver(std::int64_t bytes, CUstream stream) {
+  const HousekeepingScope scope(gpu_.context());
+  CUdeviceptr address = 0;
+  CUmemoryPool pool = driver_pool();
+  const CUresult result = pool != nullptr ? driver().cuMemAllocFromPoolAsync(&address, bytes, pool, stream)
+                                          : driver().cuMemAlloc(&address, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    return nullptr;
+  }
+  check(result, "allocate GPU memory");
+  return pointer_to(address);
+}
+
+void Pool::give_to_driver(void* block, CUstream stream) noexcept {
+  release_in(gpu_.context(), [&] {
+    if (pool_ != nullptr) {
+      driver().cuMemFreeAsync(address_of(block), stream);
+    } else {
+      driver().cuMemFree(address_of(block));
+    }
+  });
+}
+
+void* Pool::take_at_hand(std::int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(at_hand_.rbegin(), at_hand_.rend(), bytes, &Block::bytes);
+  if (found == at_hand_.rend()) {
+    return nullptr;
+  }
+  void* data = found->data;
+  at_hand_.erase(std::next(found).base());
+  return data;
+}
+
+Pool::Block Pool::keep_at_hand(Block block) {
+  const std::lock_guard lock(mutex_);
+  Block oldest;
+  if (at_hand_.size() == kBlocksAtHand) {
+    oldest = at_hand_.front();
+    at_hand_.erase(at_hand_.begin());
+  }
+  at_hand_.push_back(block);
+  return oldest;
+}
+
+void* Pool::take(std::int64_t bytes, Queue& queue) {
+  if (is_forked()) {
+    refuse_forked();
+  }
+  // Every queue that allocates follows the default one, in which these blocks were given back.
+  void* block = take_at_hand(rounded(bytes));
+  if (block == nullptr) {
+    block = take_from_driver(rounded(bytes), stream_of(queue));
+  }
+  if (block == nullptr) {
+    trim();
+    block = take_from_driver(rounded(bytes), stream_of(queue));
+  }
+  return block;
+}
+
+void Pool::give_back(void* block, std::int64_t bytes, Queue& queue) noexcept {
+  if (is_forked()) {
+    return;
+  }
+  if (queue.kind() == Queue::Kind::Default && bytes <= gpu_.properties().total_bytes / kAtHandShare) {
+    block = keep_at_hand({block, rounded(bytes)}).data;
+  }
+  if (block != nullptr) {
+    give_to_driver(block, stream_of(queue));
+  }
+}
+
+void Pool::trim() {
+  const HousekeepingScope scope(gpu_.context());
+  gpu_.wait_until_idle();
+  std::vector<Block> blocks;
+  {
+    const std::lock_guard lock(mutex_);
+    blocks.swap(at_hand_);
+  }
+  for (const Block& block : blocks) {
+    give_to_driver(block.data, nullptr);
+  }
+  // The pool counts a block as free only once the host has seen its release end.
+  gpu_.wait_until_idle();
+  if (CUmemoryPool pool = driver_pool()) {
+    check(driver().cuMemPoolTrimTo(pool, 0), "give GPU memory back");
+  }
+}
+
+MemoryInfo Pool::system_info() {
+  const HousekeepingScope scope(gpu_.context());
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(driver().cuMemGetInfo(&free, &total), "read the GPU's free memory");
+  return {static_cast<std::int64_t>(free), static_cast<std::int64_t>(total)};
+}
+
+}  // namespace cudapy::runtime::cuda

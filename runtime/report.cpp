@@ -1,0 +1,90 @@
+#include "runtime/report.h"
+
+#include <fmt/format.h>
+
+#include "runtime/format.h"
+
+namespace cudapy::runtime {
+namespace {
+
+using PieceKind = ir::MessagePiece::Kind;
+
+std::size_t values_taken(const ir::MessagePiece& piece) {
+  return piece.kind == PieceKind::Text ? 0 : piece.kind == PieceKind::Scalar ? 1 : 2;
+}
+
+/// In the axes of the user's launch.
+std::string describe_thread(const codegen::FailureRecord& record, const std::array<int, 3>& axes) {
+  Dim3 thread;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    thread[axes.at(axis)] = record.thread[axis];
+  }
+  if (thread[2] != 0) {
+    return fmt::format("({}, {}, {})", thread[0], thread[1], thread[2]);
+  }
+  return thread[1] != 0 ? fmt::format("({}, {})", thread[0], thread[1]) : std::to_string(thread[0]);
+}
+
+std::string_view without_indent(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+  return line;
+}
+
+}  // namespace
+
+Reporter::Reporter(const ir::Module& module)
+    : kernel_name_(module.kernel().name),
+      axes_(module.schedule.axes),
+      sites_(module.sites),
+      files_(module.files) {}
+
+bool Reporter::has_site(std::int64_t site) const {
+  return site >= 0 && static_cast<std::size_t>(site) < sites_.size();
+}
+
+std::size_t Reporter::value_count(std::int64_t site) const {
+  std::size_t count = 0;
+  for (const ir::MessagePiece& piece : sites_.at(site).message) {
+    count += values_taken(piece);
+  }
+  return count;
+}
+
+std::string Reporter::message(std::int64_t site, std::span<const ir::Word> values) const {
+  std::string text;
+  for (const ir::MessagePiece& piece : sites_.at(site).message) {
+    const std::size_t taken = values_taken(piece);
+    if (taken > values.size()) {
+      text += "...";
+    } else if (piece.kind == PieceKind::Text) {
+      text += piece.text;
+    } else {
+      text += piece.kind == PieceKind::Scalar ? format_scalar(piece.type, values[0], piece.text)
+                                              : format_complex(piece.type, values[0], values[1], piece.text);
+      values = values.subspan(taken);
+    }
+  }
+  return text;
+}
+
+Error Reporter::failure(const codegen::FailureRecord& record) const {
+  if (!has_site(record.site)) {
+    return {ErrorKind::Internal,
+            fmt::format("kernel '{}' failed at an unknown check ({})", kernel_name_, record.site)};
+  }
+  const ir::Site& site = sites_[record.site];
+  std::string text = message(record.site, record.values);
+  text += text.empty() ? "" : "\n  ";
+  text += fmt::format("in kernel '{}', thread {}", kernel_name_, describe_thread(record, axes_));
+
+  SourcePosition position;
+  if (site.location.line > 0 && site.location.file < files_.size()) {
+    const SourceFile& file = *files_[site.location.file];
+    position = {file.name, static_cast<int>(site.location.line), static_cast<int>(site.location.offset) + 1};
+    text +=
+        fmt::format(", at {}:{}\n    {}", file.name, position.line, without_indent(file.line(position.line)));
+  }
+  return {site.kind, text, position, site.raised};
+}
+
+}  // namespace cudapy::runtime
