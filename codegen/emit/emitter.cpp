@@ -28,7 +28,7 @@ class Functions {
   llvm::Function* get(std::size_t index) {
     if (declared_[index] == nullptr) {
       const Builder::InsertPointGuard restore(unit_.builder());
-      declared_[index] = unit_.begin_function(type_of(index), "cudapy_function_" + std::to_string(index));
+      declared_[index] = unit_.begin_function(type_of(index), "_cudapy_function_" + std::to_string(index));
       pending_.push_back(index);
     }
     return declared_[index];
@@ -366,6 +366,7 @@ class FunctionEmitter {
     jump(head, source_[id].operands);
     enter(head, carried);
     emit_iteration(id);
+    target_.before_repeating(source_[id]);
     jump(head, carried);
   }
 

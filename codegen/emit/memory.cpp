@@ -63,7 +63,7 @@ Value* Memory::allocate(std::size_t allocation, int copies) {
 
 Value* Memory::constant_table(std::size_t allocation) {
   const ir::Allocation& row = unit_.source().allocations[allocation];
-  const std::string name = "cudapy_table_" + std::to_string(allocation);
+  const std::string name = "_cudapy_table_" + std::to_string(allocation);
   llvm::GlobalVariable* table = unit_.module().getNamedGlobal(name);
   if (table == nullptr) {
     std::vector<std::uint8_t> contents = row.contents;

@@ -46,6 +46,8 @@ class Target {
   /// Announces `steps` (an `i64`) loop iterations or calls, so that a long run can be interrupted. The
   /// result is as for `poll`.
   virtual llvm::Value* spend(llvm::Value* /*steps*/) { return nullptr; }
+  /// Called where a `loop` goes round.
+  virtual void before_repeating(const ir::Inst& /*loop*/) {}
   /// Called before every access to memory.
   virtual void observe(const ir::Function& /*function*/, const ir::Inst& /*access*/,
                        llvm::Value* /*address*/) {}

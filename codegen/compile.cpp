@@ -1,0 +1,20 @@
+#include "codegen/compile.h"
+
+#include "codegen/host/host.h"
+#if __has_include("codegen/nvptx/nvptx.h")
+#include "codegen/nvptx/nvptx.h"
+#else
+#define nvptx host
+#endif
+
+namespace cudapy::codegen {
+
+std::string compile(const ir::Module& module, const ir::Target& target, Output output) {
+  return target.is_gpu() ? nvptx::compile(module, target, output) : host::compile(module, target, output);
+}
+
+std::string target_fingerprint(const ir::Target& target) {
+  return target.is_gpu() ? std::string() : host::fingerprint();
+}
+
+}  // namespace cudapy::codegen

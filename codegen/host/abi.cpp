@@ -1,0 +1,29 @@
+#include "codegen/host/abi.h"
+
+namespace cudapy::codegen::host {
+
+std::vector<const ir::Inst*> number_instructions(const ir::Module& module) {
+  std::vector<const ir::Inst*> instructions;
+  for (const ir::Function& function : module.functions) {
+    function.walk(ir::Function::kBody,
+                  [&](ir::InstId, const ir::Inst& inst) { instructions.push_back(&inst); });
+  }
+  return instructions;
+}
+
+SharedLayout::SharedLayout(const ir::Module& module) : offsets(module.allocations.size()) {
+  constexpr std::int64_t kCacheLine = 64;
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    if (module.allocations[i].space == ir::Space::Shared) {
+      offsets[i] = static_bytes;
+      static_bytes += (module.allocations[i].bytes + kCacheLine - 1) & -kCacheLine;
+    }
+  }
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    if (module.allocations[i].space == ir::Space::DynamicShared) {
+      offsets[i] = static_bytes;
+    }
+  }
+}
+
+}  // namespace cudapy::codegen::host

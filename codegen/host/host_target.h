@@ -1,0 +1,67 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "codegen/emit/target.h"
+#include "codegen/host/abi.h"
+#include "codegen/host/fields.h"
+#include "ir/analysis/origins.h"
+#include "ir/target.h"
+
+namespace cudapy::codegen::host {
+
+/// The loops of a module in which a thread may wait for an atomic operation of another.
+std::unordered_set<const ir::Inst*> find_spinning_loops(const ir::Module& module);
+
+/// Every function takes a `Strand*` as its one hidden parameter. In a gang, queries are about the first lane.
+class HostTarget : public Target {
+ public:
+  HostTarget(Unit& unit, const ir::Target& target);
+
+  /// Whether any code so far stops to let other strands run.
+  bool suspends() const { return suspends_; }
+  Fields strand() const { return {builder_, strand_}; }
+  /// Reports a failure of the thread that lies `lane` (an `i64`) places along the gang.
+  void report_lane_failure(std::int64_t site, Operands words, llvm::Value* lane);
+  /// Waits at a barrier of the block or the grid. For a `barrierreduce`, `count` gives the number of the
+  /// strand's threads for which a condition holds, and the result is the op's.
+  llvm::Value* barrier(const ir::Inst& inst, llvm::Value* condition,
+                       llvm::function_ref<llvm::Value*(llvm::Value*)> count);
+
+  std::vector<llvm::Type*> context_types() const override { return {builder_.getPtrTy()}; }
+  void begin_function(Operands context) override { strand_ = context[0]; }
+  llvm::Value* query(ir::Op op, int axis, llvm::Type* type) override;
+  llvm::Value* shared_address(std::size_t allocation) override;
+  llvm::Value* math(ir::MathFunction function, Operands operands) override;
+  void report_failure(std::int64_t site, Operands words) override;
+  void print(std::int64_t site, Operands words) override;
+  /// Checkpoints and the scheduler already notice another thread's failure.
+  llvm::Value* poll() override { return nullptr; }
+  Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) override;
+  llvm::Value* spend(llvm::Value* steps) override;
+  void before_repeating(const ir::Inst& loop) override;
+  void observe(const ir::Function& function, const ir::Inst& access, llvm::Value* address) override;
+  void observe_local(std::size_t allocation, llvm::Value* address) override;
+  bool is_uncontended(const ir::Function& function, ir::ValueId pointer) const override;
+
+ private:
+  llvm::Value* query_word(ir::Op op, int axis);
+  llvm::Value* launch_word(std::size_t offset, int index = 0);
+  llvm::Value* owner() const { return strand().pointer(offsetof(Strand, owner)); }
+  void fence(const ir::Inst& inst);
+  Results warp_operation(const ir::Function& function, const ir::Inst& inst, Operands operands);
+  void suspend(std::int32_t stop);
+
+  Unit& unit_;
+  Builder& builder_;
+  bool sanitize_;
+  SharedLayout shared_;
+  ir::OriginTable origins_;
+  std::unordered_set<const ir::Inst*> spinning_loops_;
+  std::unordered_map<const ir::Inst*, std::int32_t> numbers_;
+  llvm::Value* strand_ = nullptr;
+  bool suspends_ = false;
+};
+
+}  // namespace cudapy::codegen::host

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "runtime/cpu/launch.h"
+
+namespace cudapy::runtime::cpu {
+
+/// Runs one block of resumable code after another, by looping over its strands from each stop to the next.
+class Block {
+ public:
+  enum class State : std::uint8_t {
+    Running,
+    Spinning,  ///< Some thread waits in a loop, perhaps for another block.
+    AtGridBarrier,
+    Ended,
+  };
+
+  explicit Block(Launch& launch);
+
+  void begin(std::int64_t index);
+  /// Goes on until the block ends or may need another to run. Also gives `Ended` if the launch is over.
+  State run();
+
+  /// `abi::kPushFrame`.
+  static void* push_frame(abi::Strand* strand, std::int64_t bytes);
+
+ private:
+  struct Resumable : abi::Strand {
+    Block* parent;
+    void* handle;
+    std::pmr::vector<std::span<std::byte>> frames;  ///< By depth. They are kept for the next block.
+  };
+
+  /// How many strands stopped for each reason.
+  struct Tally {
+    int spinning = 0;
+    int in_warp = 0;
+    int at_barrier = 0;
+    int at_grid_barrier = 0;
+    ir::Word sum = 0;  ///< Of the values brought to a barrier.
+    bool aborted = false;
+  };
+
+  enum class Attendance : std::uint8_t { Full, Partial };
+
+  std::byte* allocate(std::int64_t bytes);
+  Tally run_strands();
+  State step();
+  bool release_warps(Attendance needed);
+  void release_barrier(ir::Word sum);
+  void release_grid_barrier();
+
+  Launch& launch_;
+  const Code& code_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::vector<Resumable> strands_;
+  std::vector<abi::Strand*> lanes_;  ///< The same.
+  State state_ = State::Ended;
+  std::int64_t grid_phase_ = 0;
+};
+
+}  // namespace cudapy::runtime::cpu

@@ -1,0 +1,107 @@
+#include "runtime/cpu/launch.h"
+
+#include <algorithm>
+#include <cudapy/error.hpp>
+#include <cudapy/host.hpp>
+#include <new>
+#include <utility>
+
+namespace cudapy::runtime::cpu {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(20);
+
+}  // namespace
+
+Launch::Launch(const Code& code, const abi::LaunchFrame& frame, int workers)
+    : code_(code),
+      frame_(frame),
+      blocks_(frame.grid.volume()),
+      workers_(workers),
+      next_poll_(Clock::now() + kPollInterval),
+      blocks_alive_(blocks_) {}
+
+BlockRange Launch::claim(std::int64_t limit) {
+  constexpr std::int64_t kSharesPerWorker = 4;
+  const std::int64_t left = blocks_ - next_block_.load(std::memory_order_relaxed);
+  if (left <= 0) {
+    return {};
+  }
+  const std::int64_t share = workers_ == 1 ? left : left / (kSharesPerWorker * workers_);
+  const std::int64_t count = std::max<std::int64_t>(1, std::min(share, limit));
+  const std::int64_t first = next_block_.fetch_add(count, std::memory_order_relaxed);
+  return {first, std::min(first + count, blocks_)};
+}
+
+bool Launch::checkpoint() {
+  if (std::this_thread::get_id() == caller_ && !over_ && Clock::now() >= next_poll_) {
+    guard([this] {
+      flush_output();
+      if (host().interrupted()) {
+        throw Error(ErrorKind::Interrupt,
+                    "the launch of `" + code_.module.kernel().name + "` was interrupted");
+      }
+    });
+    next_poll_ = Clock::now() + kPollInterval;
+  }
+  return over_;
+}
+
+void Launch::abort(std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (!error_) {
+    error_ = std::move(error);
+  }
+  over_ = true;
+}
+
+void Launch::print(std::int64_t site, const ir::Word* values) {
+  guard([&] {
+    const std::string line = code_.reporter.message(site, {values, code_.reporter.value_count(site)});
+    const std::lock_guard lock(mutex_);
+    output_ += line;
+  });
+  checkpoint();
+}
+
+void Launch::flush_output() {
+  std::unique_lock lock(mutex_);
+  const std::string text = std::exchange(output_, {});
+  lock.unlock();
+  if (!text.empty()) {
+    host().print(text);
+  }
+}
+
+void Launch::arrive_at_grid_barrier() {
+  const std::lock_guard lock(mutex_);
+  ++blocks_arrived_;
+  open_grid_barrier_if_full();
+}
+
+void Launch::leave_grid() {
+  const std::lock_guard lock(mutex_);
+  --blocks_alive_;
+  open_grid_barrier_if_full();
+}
+
+void Launch::open_grid_barrier_if_full() {
+  if (blocks_arrived_ == blocks_alive_) {
+    blocks_arrived_ = 0;
+    ++grid_phase_;
+  }
+}
+
+void Launch::finish() {
+  guard([this] { flush_output(); });
+  try {
+    if (error_) {
+      std::rethrow_exception(error_);
+    }
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorKind::Memory, "out of memory for the threads of `" + code_.module.kernel().name +
+                                       "` on the CPU; use smaller local arrays or fewer threads that wait");
+  }
+}
+
+}  // namespace cudapy::runtime::cpu
