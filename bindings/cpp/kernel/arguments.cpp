@@ -1,6 +1,7 @@
 #include <bit>
 #include <cstring>
 #include <cudapy/arguments.hpp>
+#include <cudapy/ndarray.hpp>
 
 namespace cudapy {
 
@@ -10,6 +11,8 @@ void Arguments::add_foreign(const NdArray& array) {
     first_foreign_ = &array;
   }
 }
+
+void Arguments::adopt(NdArray array) { add(*adopted_.emplace_back(std::make_shared<const NdArray>(std::move(array)))); }
 
 void Arguments::add(const HostArray& array) {
   items_.push_back({.kind = Item::Kind::HostArray, .slot = static_cast<std::uint32_t>(host_arrays_.size())});
@@ -97,6 +100,7 @@ void Arguments::clear() {
   axes_.clear();
   values_.clear();
   types_.clear();
+  adopted_.clear();
   first_foreign_ = nullptr;
   needs_staging_ = false;
 }

@@ -39,7 +39,7 @@ ir::Target target_for(Emit what, std::string_view arch) {
   }
   // Asking for the current device would warn on a machine with no GPU, which a listing does not need.
   const Device device = devices().front().is_gpu() ? current_device() : Device::cpu();
-  return what == Emit::Ptx && !device.is_gpu() ? kTypicalGpu : device.backend().target();
+  return what != Emit::Asm && !device.is_gpu() ? kTypicalGpu : device.backend().target();
 }
 
 runtime::Listing listing_of(Emit what) {

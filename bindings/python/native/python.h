@@ -84,6 +84,10 @@ std::shared_ptr<T> share(Values&&... values) {
 
 /// Points at `object` and keeps it alive. The last owner may let go on any thread.
 std::shared_ptr<const void> keep_alive(PyObject* object);
+/// The object behind a result of `keep_alive`.
+inline PyObject* object_of(const std::shared_ptr<const void>& handle) {
+  return static_cast<PyObject*>(const_cast<void*>(handle.get()));
+}
 
 /// Sets the Python exception that stands for the C++ exception being handled.
 void raise_current_exception() noexcept;

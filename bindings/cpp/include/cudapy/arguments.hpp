@@ -95,6 +95,8 @@ class CUDAPY_API Arguments {
   void add(const NdArray& array) { items_.push_back({.kind = Item::Kind::DeviceArray, .array = &array}); }
   /// Another library's array. Unless a stream is chosen, the launch joins the first such array's producer.
   void add_foreign(const NdArray& array);
+  /// Keeps the array, which then need not outlive this.
+  void adopt(NdArray array);
   /// Copies the shape and the strides, but not the elements.
   void add(const HostArray& array);
   /// A number, an aggregate of values, or else a compile-time value such as a function or a dtype.
@@ -175,6 +177,7 @@ class CUDAPY_API Arguments {
   std::vector<std::int64_t> axes_;
   std::vector<Value> values_;
   std::vector<ArgumentType> types_;
+  std::vector<std::shared_ptr<const NdArray>> adopted_;
   const NdArray* first_foreign_ = nullptr;
   bool needs_staging_ = false;
 };

@@ -57,8 +57,8 @@ class CUDAPY_API Kernel {
   /// it takes that device's current one. It returns at once, unless it has host arrays to bring up to date.
   void launch(const Geometry& geometry, const Arguments& arguments, const Stream* stream = nullptr) const;
 
-  /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current device's, or `sm_90` for PTX where
-  /// that is no GPU. With a geometry, this is the code of that very launch, and no argument may be a bare
+  /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current GPU's, else `sm_90`, or the CPU for
+  /// `Asm`. With a geometry, this is the code of that very launch, and no argument may be a bare
   /// type. With no arguments, the declared types are used.
   std::string listing(Emit what, const Arguments& arguments, std::string_view arch = {},
                       const Geometry* geometry = nullptr) const;

@@ -1,0 +1,252 @@
+#include "argument_reader.h"
+
+#include <algorithm>
+
+#include "array_object.h"
+#include "dtypes.h"
+#include "host_array.h"
+#include "interchange.h"
+#include "live_class.h"
+#include "live_values.h"
+#include "numpy_objects.h"
+
+namespace cudapy::python {
+namespace {
+
+constexpr const char* kLists = "cudapy._lists";
+constexpr int kMaxNesting = 64;
+
+/// The GIL guards it.
+std::vector<ArgumentReader*>& idle_readers() {
+  static auto* const readers = new std::vector<ArgumentReader*>;
+  return *readers;
+}
+
+/// Adds the numbers that most launches have, without a detour through `Value`.
+bool add_common_number(PyObject* object, Arguments& arguments) {
+  if (PyFloat_CheckExact(object)) {
+    arguments.add_weak(PyFloat_AS_DOUBLE(object));
+    return true;
+  }
+  if (PyLong_CheckExact(object)) {
+    int overflow = 0;
+    const std::int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow == 0) {
+      arguments.add_weak(number);
+    }
+    return overflow == 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+ArgumentReader::Lease ArgumentReader::read(const Kernel& kernel, const CallObjects& call) {
+  std::vector<ArgumentReader*>& idle = idle_readers();
+  Lease reader(idle.empty() ? new ArgumentReader : idle.back());
+  if (!idle.empty()) {
+    idle.pop_back();
+  }
+  reader->kernel_ = &kernel;
+  for (reader->position_ = 0; reader->position_ < call.positional; ++reader->position_) {
+    reader->add(call.values[reader->position_], 0);
+  }
+  if (call.keywords != nullptr) {
+    reader->add_with_keywords(call);
+  }
+  return reader;
+}
+
+void ArgumentReader::ReturnToPool::operator()(ArgumentReader* reader) const {
+  reader->clear();
+  idle_readers().push_back(reader);
+}
+
+void ArgumentReader::clear() {
+  arguments_.clear();
+  kept_.clear();
+  stand_ins_.clear();
+  for (; import_count_ > 0; --import_count_) {
+    imports_[import_count_ - 1]->reset();
+  }
+}
+
+void ArgumentReader::add_with_keywords(const CallObjects& call) {
+  const auto parameters = kernel_->parameters();
+  std::vector<PyObject*> values;
+  const Items keywords(call.keywords);
+  for (std::size_t index = 0; index < keywords.size(); ++index) {
+    const std::string name = to_string(keywords[index]);
+    const auto position =
+        static_cast<std::size_t>(std::ranges::find(*parameters, name, &Kernel::Parameter::name) - parameters->begin());
+    if (position == parameters->size()) {
+      throw Error(ErrorKind::Type,
+                  "the kernel has no positional parameter '" + name + "'" +
+                      (name == "stream" ? "; the stream goes with the thread count: k(n, stream=s)(...)" : ""));
+    }
+    if (position < call.positional) {
+      throw Error(ErrorKind::Type, "argument '" + name + "' is given twice, by position and by name");
+    }
+    values.resize(std::max(values.size(), position + 1));
+    values[position] = call.values[call.positional + index];
+  }
+  for (; position_ < values.size(); ++position_) {
+    if (values[position_] != nullptr) {
+      add(values[position_], 0);
+    } else {
+      arguments_.add_default();
+    }
+  }
+}
+
+void ArgumentReader::add(PyObject* object, int depth) {
+  if (add_common_number(object, arguments_)) {
+    return;
+  }
+  if (const NdArray* const array = as_array(object)) {
+    arguments_.add(*array);
+  } else if (const std::optional<Scalar> scalar = numpy_scalar_type(object)) {
+    arguments_.add_scalar(*scalar, numpy_scalar_bytes(object));
+  } else if (PyTuple_CheckExact(object)) {
+    add_aggregate(object, nullptr, depth);
+  } else if (PyList_Check(object) != 0) {
+    add_list(object, depth == 0 ? parameter() : Kernel::Parameter{.name = parameter().name}, depth);
+  } else if (const std::optional<Value> number = to_number(object)) {
+    if (number->as<value::Opaque>() != nullptr) {
+      throw Error(ErrorKind::Value, "argument '" + parameter().name + "' does not fit 64 bits; pass it as a float");
+    }
+    arguments_.add(*number);
+  } else if (!add_array(object)) {
+    add_other(object, depth);
+  }
+}
+
+bool ArgumentReader::add_array(PyObject* object) {
+  if (is_ndarray(object)) {
+    add_ndarray(object);
+    return true;
+  }
+  if (object == Py_None || PyType_Check(object) != 0 || PyFunction_Check(object) || PyTuple_Check(object) != 0) {
+    return false;
+  }
+  if (import_count_ == imports_.size()) {
+    imports_.push_back(std::make_unique<std::optional<NdArray>>());
+  }
+  std::optional<NdArray>& imported = *imports_[import_count_];
+  imported = import_array(object);
+  if (imported) {
+    ++import_count_;
+    arguments_.add_foreign(*imported);
+  }
+  return imported.has_value();
+}
+
+void ArgumentReader::add_other(PyObject* object, int depth) {
+  static PackageName classify_argument("cudapy._reflection", "classify_argument");
+  if (object == Py_None || PyFunction_Check(object)) {
+    arguments_.add(to_value(object));
+    return;
+  }
+  const Ref answer = classify_argument(object);
+  const std::string kind = to_string(Items(answer.get())[0]);
+  PyObject* const subject = keep(Ref::borrow(Items(answer.get())[1]));
+  if (kind == "instance") {
+    add_aggregate(subject, to_class(reinterpret_cast<PyObject*>(Py_TYPE(object))), depth);
+  } else if (kind == "same as") {
+    add(subject, depth + 1);
+  } else if (kind == "record") {
+    arguments_.add_record(host_array_of(subject));
+  } else if (kind == "type") {
+    arguments_.add(to_argument_type(subject));
+  } else {
+    arguments_.add(kind == "opaque" ? value::Opaque{to_string(subject)} : to_value(object));
+  }
+}
+
+void ArgumentReader::add_aggregate(PyObject* items, std::shared_ptr<const Class> of_class, int depth) {
+  if (depth >= kMaxNesting) {
+    throw Error(ErrorKind::Value, "argument '" + parameter().name + "' is nested too deeply, or holds itself");
+  }
+  arguments_.begin_aggregate(Items(items).size(), std::move(of_class));
+  for (PyObject* item : Items(items)) {
+    add(item, depth + 1);
+  }
+}
+
+void ArgumentReader::add_ndarray(PyObject* ndarray) {
+  static PackageName in_native_order(kLists, "in_native_order");
+  if (std::string_view(Py_TYPE(ndarray)->tp_name) == "MaskedArray") {
+    throw Error(ErrorKind::Type, "argument '" + parameter().name +
+                                     "' is a masked array, whose mask a kernel would ignore; pass .data and .mask");
+  }
+  const HostArray array = host_array_of(ndarray);
+  if (array.dtype.row() != nullptr) {
+    add_list(ndarray, {.name = parameter().name, .element = array.dtype, .rank = 1}, 0);
+  } else if (array.byte_swapped && !array.dtype.is_scalar()) {
+    add_stand_in(ndarray, in_native_order(ndarray));
+  } else {
+    arguments_.add(array);
+  }
+}
+
+void ArgumentReader::add_list(PyObject* list, const Kernel::Parameter& declared, int depth) {
+  static PackageName lay_out(kLists, "lay_out");
+  if (depth >= kMaxNesting) {
+    throw Error(ErrorKind::Value, "argument '" + declared.name + "' is nested too deeply, or holds itself");
+  }
+  const Ref layout = lay_out(list, declared.element ? to_numpy_dtype(*declared.element) : none(), to_str(declared.name));
+  if (is_ndarray(layout.get())) {
+    add_stand_in(list, layout);
+    return;
+  }
+  const DType element = to_dtype(Items(layout.get())[0]);
+  const Items rows(keep(Ref::borrow(Items(layout.get())[1])));
+  arguments_.begin_rows(rows.size(), element);
+  for (PyObject* row : rows) {
+    if (PyList_Check(row) != 0) {
+      add_list(row, {.name = declared.name, .element = element, .rank = 1}, depth + 1);
+    } else {
+      add(row, depth + 1);
+    }
+  }
+}
+
+void ArgumentReader::add_stand_in(PyObject* original, const Ref& array) {
+  // A list that is passed twice is one array.
+  const Ref dtype = attribute(array.get(), "dtype");
+  StandIn& stand_in = stand_ins_.try_emplace({original, PyObject_Hash(dtype.get())}, StandIn{array}).first->second;
+  HostArray host = host_array_of(stand_in.array.get());
+  host.written = &stand_in.written;
+  arguments_.add(host);
+}
+
+void ArgumentReader::write_back() const {
+  static PackageName write_back_to(kLists, "write_back");
+  for (const auto& [key, stand_in] : stand_ins_) {
+    if (stand_in.written) {
+      write_back_to(key.first, stand_in.array);
+    }
+  }
+}
+
+PyObject* ArgumentReader::keep(Ref object) { return kept_.emplace_back(std::move(object)).get(); }
+
+Kernel::Parameter ArgumentReader::parameter() const {
+  const auto parameters = kernel_->parameters();
+  return position_ < parameters->size() ? (*parameters)[position_]
+                                        : Kernel::Parameter{.name = std::to_string(position_ + 1)};
+}
+
+bool read_table(const value::Table& table, Arguments& arguments) {
+  PyObject* const object = object_of(table.origin);
+  if (const NdArray* const array = as_array(object)) {
+    arguments.add(*array);
+  } else if (is_ndarray(object)) {
+    arguments.add(host_array_of(object));
+  } else {
+    arguments.adopt(import_array(object).value());
+  }
+  return true;
+}
+
+}  // namespace cudapy::python

@@ -1,0 +1,67 @@
+// From the objects of a Python call to the arguments of a launch.
+#pragma once
+
+#include <cudapy/kernel.hpp>
+#include <cudapy/ndarray.hpp>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "python.h"
+
+namespace cudapy::python {
+
+/// The objects of a call, in the vectorcall convention.
+struct CallObjects {
+  PyObject* const* values = nullptr;
+  std::size_t positional = 0;
+  PyObject* keywords = nullptr;  ///< A tuple with the names of the values after the positional ones, or null.
+};
+
+class ArgumentReader {
+ public:
+  struct ReturnToPool {
+    void operator()(ArgumentReader* reader) const;
+  };
+  using Lease = std::unique_ptr<ArgumentReader, ReturnToPool>;
+
+  /// Readers are reused, so that numbers and device arrays cost no allocation. The objects must outlive it.
+  static Lease read(const Kernel& kernel, const CallObjects& call);
+
+  const Arguments& arguments() const { return arguments_; }
+  /// Brings up to date the lists that a launch has written to.
+  void write_back() const;
+
+ private:
+  /// The array that goes in the place of a list, or of an array that no launch can take as it is.
+  struct StandIn {
+    Ref array;
+    bool written = false;
+  };
+
+  void add_with_keywords(const CallObjects& call);
+  void add(PyObject* object, int depth);
+  bool add_array(PyObject* object);
+  void add_other(PyObject* object, int depth);
+  void add_aggregate(PyObject* items, std::shared_ptr<const Class> of_class, int depth);
+  void add_ndarray(PyObject* ndarray);
+  void add_list(PyObject* list, const Kernel::Parameter& declared, int depth);
+  void add_stand_in(PyObject* original, const Ref& array);
+  PyObject* keep(Ref object);
+  Kernel::Parameter parameter() const;
+  void clear();
+
+  const Kernel* kernel_ = nullptr;
+  std::size_t position_ = 0;  ///< Of the argument being read.
+  Arguments arguments_;
+  std::vector<Ref> kept_;
+  std::map<std::pair<PyObject*, Py_hash_t>, StandIn> stand_ins_;  ///< By original and dtype.
+  std::vector<std::unique_ptr<std::optional<NdArray>>> imports_;  ///< The first `import_count_` are in use.
+  std::size_t import_count_ = 0;
+};
+
+/// The `TableReader` for the tables that `to_value` makes.
+bool read_table(const value::Table& table, Arguments& arguments);
+
+}  // namespace cudapy::python

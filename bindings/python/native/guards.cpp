@@ -1,0 +1,190 @@
+#include "guards.h"
+
+#include <algorithm>
+#include <typeinfo>
+
+#include "array_object.h"
+#include "live_values.h"
+
+namespace cudapy::python {
+namespace {
+
+/// Whether the object can come to mean another value while it stays the same object.
+bool may_change(PyObject* object, const Value& value) {
+  if (value.as<value::Table>() != nullptr) {
+    return as_array(object) == nullptr;
+  }
+  const auto* const aggregate = value.as<value::Aggregate>();
+  if (aggregate == nullptr || PyTuple_Check(object) == 0) {
+    return aggregate != nullptr;
+  }
+  for (std::size_t index = 0; index < aggregate->items.size(); ++index) {
+    if (may_change(Items(object)[index], aggregate->items[index])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Whether only the object's identity matters. A copy of such a value would hide a reference from the
+/// garbage collector.
+bool goes_by_identity(const Value& value) {
+  return value.as<std::shared_ptr<const Function>>() != nullptr || value.as<std::shared_ptr<const Class>>() != nullptr ||
+         value.as<std::shared_ptr<const Namespace>>() != nullptr;
+}
+
+class LiveGuard : public Guard {
+ public:
+  LiveGuard(PyObject* owner, Ref name) : owner_(Ref::borrow(owner)), name_(std::move(name)) {}
+
+  std::string name() const override { return to_string(name_.get()); }
+  bool watches(PyObject* owner, PyObject* name) const { return owner_.get() == owner && name_.get() == name; }
+  virtual int traverse(visitproc visit, void* arg) const = 0;
+
+ protected:
+  Ref owner_;
+  Ref name_;
+};
+
+enum class Place : std::uint8_t { Item, Cell, Attribute, Itself };
+
+template <Place Where>
+class ValueGuard final : public LiveGuard {
+ public:
+  using LiveGuard::LiveGuard;
+
+  /// Reads the place, and from now on expects what it found.
+  std::optional<Value> start() {
+    expected_ = read();
+    if (!expected_) {
+      return std::nullopt;
+    }
+    Value value = to_value(expected_.get());
+    may_change_ = may_change(expected_.get(), value);
+    if (!goes_by_identity(value)) {
+      snapshot_ = value;
+    }
+    return value;
+  }
+
+  bool holds() const override {
+    const Ref now = read();
+    if (now.get() == expected_.get() && !may_change_) {
+      return true;
+    }
+    return now && snapshot_ && identical(to_value(now.get()), *snapshot_);
+  }
+
+  int traverse(visitproc visit, void* arg) const override {
+    Py_VISIT(owner_.get());
+    Py_VISIT(expected_.get());
+    return 0;
+  }
+
+ private:
+  Ref read() const {
+    if constexpr (Where == Place::Item) {
+      // The key is a string, so only a dict with keys of some other, broken class could raise here.
+      return Ref::borrow(PyDict_GetItemWithError(owner_.get(), name_.get()));
+    } else if constexpr (Where == Place::Cell) {
+      return Ref::borrow(PyCell_GET(owner_.get()));
+    } else if constexpr (Where == Place::Attribute) {
+      return optional_attribute(owner_.get(), name_.get());
+    } else {
+      return owner_;
+    }
+  }
+
+  Ref expected_;
+  std::optional<Value> snapshot_;
+  bool may_change_ = false;
+};
+
+class DefinitionGuard final : public LiveGuard {
+ public:
+  DefinitionGuard(PyObject* function, Ref name)
+      : LiveGuard(function, std::move(name)),
+        code_(Ref::borrow(PyFunction_GET_CODE(function))),
+        defaults_(Ref::borrow(PyFunction_GET_DEFAULTS(function))),
+        keyword_defaults_(Ref::borrow(PyFunction_GET_KW_DEFAULTS(function))) {}
+
+  bool holds() const override {
+    PyObject* const function = owner_.get();
+    return PyFunction_GET_CODE(function) == code_.get() && PyFunction_GET_DEFAULTS(function) == defaults_.get() &&
+           PyFunction_GET_KW_DEFAULTS(function) == keyword_defaults_.get();
+  }
+
+  int traverse(visitproc visit, void* arg) const override {
+    Py_VISIT(owner_.get());
+    Py_VISIT(defaults_.get());
+    Py_VISIT(keyword_defaults_.get());
+    return 0;
+  }
+
+ private:
+  Ref code_;
+  Ref defaults_;
+  Ref keyword_defaults_;
+};
+
+Ref interned(std::string_view name) {
+  PyObject* text = to_str(name).release();
+  PyUnicode_InternInPlace(&text);
+  return Ref::checked(text);
+}
+
+/// Every launch runs every guard, so one place gets one guard however often it is read.
+template <typename Kind>
+bool is_watched(const Guards& guards, PyObject* owner, const Ref& name) {
+  return std::any_of(guards.rbegin(), guards.rend(), [&](const auto& known) {
+    const Guard& guard = *known;
+    return typeid(guard) == typeid(Kind) && static_cast<const Kind&>(guard).watches(owner, name.get());
+  });
+}
+
+template <Place Where>
+std::optional<Value> watch(PyObject* owner, std::string_view name, Guards& guards) {
+  const Ref key = interned(name);
+  const auto guard = share<ValueGuard<Where>>(owner, key);
+  std::optional<Value> value = guard->start();
+  if (!is_watched<ValueGuard<Where>>(guards, owner, key)) {
+    guards.push_back(guard);
+  }
+  return value;
+}
+
+}  // namespace
+
+std::optional<Value> watch_item(PyObject* dict, std::string_view name, Guards& guards) {
+  return watch<Place::Item>(dict, name, guards);
+}
+
+std::optional<Value> watch_cell(PyObject* cell, std::string_view name, Guards& guards) {
+  return watch<Place::Cell>(cell, name, guards);
+}
+
+std::optional<Value> watch_attribute(PyObject* owner, std::string_view name, Guards& guards) {
+  return watch<Place::Attribute>(owner, name, guards);
+}
+
+Value watch_object(PyObject* object, std::string_view name, Guards& guards) {
+  Value value = to_value(object);
+  if (may_change(object, value)) {
+    watch<Place::Itself>(object, name, guards);
+  }
+  return value;
+}
+
+void watch_definition(PyObject* function, Guards& guards) {
+  const Ref name = attribute(function, "__name__");
+  if (!is_watched<DefinitionGuard>(guards, function, name)) {
+    guards.push_back(share<DefinitionGuard>(function, name));
+  }
+}
+
+int traverse_guard(const Guard& guard, visitproc visit, void* arg) {
+  const auto* const live = dynamic_cast<const LiveGuard*>(&guard);
+  return live != nullptr ? live->traverse(visit, arg) : 0;
+}
+
+}  // namespace cudapy::python

@@ -1,0 +1,24 @@
+#include "listings.h"
+
+namespace cudapy::python {
+
+Ref listing(const Kernel& kernel, Emit what, const CallObjects& call, const Geometry* geometry) {
+  std::string arch;
+  std::vector<PyObject*> values(call.values, call.values + call.positional);
+  std::vector<PyObject*> names;
+  const Items keywords = call.keywords != nullptr ? Items(call.keywords) : Items(nullptr, 0);
+  for (std::size_t index = 0; index < keywords.size(); ++index) {
+    PyObject* const value = call.values[call.positional + index];
+    if (PyUnicode_CompareWithASCIIString(keywords[index], "arch") != 0) {
+      names.push_back(keywords[index]);
+      values.push_back(value);
+    } else if (value != Py_None) {
+      arch = to_string(Ref::checked(PyObject_Str(value)).get());
+    }
+  }
+  const Ref other_keywords = map_to_tuple(names, Ref::borrow);
+  const auto reader = ArgumentReader::read(kernel, {values.data(), call.positional, other_keywords.get()});
+  return to_str(kernel.listing(what, reader->arguments(), arch, geometry));
+}
+
+}  // namespace cudapy::python

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "argument_reader.h"
+
+namespace cudapy::python {
+
+/// A stage of compilation as a `str`. The call holds the kernel's arguments, and perhaps the keyword `arch`.
+Ref listing(const Kernel& kernel, Emit what, const CallObjects& call, const Geometry* geometry = nullptr);
+
+}  // namespace cudapy::python

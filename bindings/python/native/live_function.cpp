@@ -1,0 +1,106 @@
+#include "live_function.h"
+
+#include "guards.h"
+#include "live_values.h"
+#include "twins.h"
+
+namespace cudapy::python {
+namespace {
+
+Function::Definition locate(PyObject* function) {
+  static PackageName locate_source("cudapy._source", "locate");
+  const Ref location = locate_source(function);
+  const auto field = [&](const char* name) { return attribute(location.get(), name); };
+  const auto to_small = [](PyObject* number) { return static_cast<int>(to_integer(number)); };
+
+  Function::Definition definition{
+      .source = std::make_shared<const SourceFile>(
+          SourceFile{to_string(field("filename").get()), to_string(field("text").get())}),
+      .name = to_string(field("name").get()),
+      .line = to_small(field("line").get()),
+      .parameters = std::vector<std::string>()};
+  if (const Ref position = field("body_position"); !position.is_none()) {
+    definition.body_position = {to_small(Items(position.get())[0]), to_small(Items(position.get())[1])};
+  }
+  const Ref parameters = field("parameters");
+  for (PyObject* name : Items(parameters.get())) {
+    definition.parameters->push_back(to_string(name));
+  }
+  return definition;
+}
+
+class LiveFunction final : public Function, private Namespace {
+ public:
+  explicit LiveFunction(PyObject* function) : function_(function) {}
+  PyObject* object() const { return function_; }
+
+  Definition definition(Guards& guards) const override {
+    watch_definition(function_, guards);
+    if (located_code_.get() != PyFunction_GET_CODE(function_)) {
+      definition_ = locate(function_);
+      located_code_ = Ref::borrow(PyFunction_GET_CODE(function_));
+    }
+    return definition_;
+  }
+
+  const Namespace& free_names() const override { return *this; }
+
+  std::optional<Value> default_of(std::string_view parameter, Guards& guards) const override {
+    static PackageName defaults_of("cudapy._functions", "defaults_of");
+    const Ref defaults = defaults_of(function_);
+    PyObject* const found = PyDict_GetItem(defaults.get(), to_str(parameter).get());
+    return found != nullptr ? std::optional(watch_object(found, parameter, guards)) : std::nullopt;
+  }
+
+  std::optional<Value> annotation_of(std::string_view parameter, Guards& /*guards*/) const override {
+    const Ref annotations = attribute(function_, "__annotations__");
+    PyObject* const found = PyDict_GetItem(annotations.get(), to_str(parameter).get());
+    return found != nullptr && PyUnicode_Check(found) == 0 ? std::optional(to_value(found)) : std::nullopt;
+  }
+
+ private:
+  std::optional<Value> lookup(std::string_view name, Guards& guards) const override {
+    static PackageName holder_of("cudapy._functions", "holder_of");
+    const Ref holder = holder_of(function_, to_str(name));
+    return PyCell_Check(holder.get()) ? watch_cell(holder.get(), name, guards) : watch_item(holder.get(), name, guards);
+  }
+
+  PyObject* function_;
+  mutable Ref located_code_;
+  mutable Definition definition_;
+};
+
+bool captures_only_globals(PyObject* function) {
+  PyObject* const attributes = reinterpret_cast<PyFunctionObject*>(function)->func_dict;
+  return PyFunction_GET_CLOSURE(function) == nullptr && PyFunction_GET_DEFAULTS(function) == nullptr &&
+         PyFunction_GET_KW_DEFAULTS(function) == nullptr && (attributes == nullptr || PyDict_GET_SIZE(attributes) == 0);
+}
+
+/// A `lambda` in a loop makes a new function each time round. Where they cannot differ they share a twin, and
+/// so their compiled code.
+const void* key_of(PyObject* function) {
+  PyObject* const code = PyFunction_GET_CODE(function);
+  const bool is_lambda =
+      PyUnicode_CompareWithASCIIString(reinterpret_cast<PyCodeObject*>(code)->co_name, "<lambda>") == 0;
+  if (!is_lambda || !captures_only_globals(function)) {
+    return function;
+  }
+  const auto twin = Twins<LiveFunction>::find(code);
+  const bool is_alike = !twin || (captures_only_globals(twin->object()) && PyFunction_GET_CODE(twin->object()) == code &&
+                                  PyFunction_GET_GLOBALS(twin->object()) == PyFunction_GET_GLOBALS(function));
+  return is_alike ? code : function;
+}
+
+}  // namespace
+
+std::shared_ptr<const Function> to_function(PyObject* function) {
+  return Twins<LiveFunction>::of(function, key_of(function));
+}
+
+PyObject* python_function(const Function& function) { return static_cast<const LiveFunction&>(function).object(); }
+
+bool is_known_function(PyObject* object) {
+  return PyFunction_Check(object) && Twins<LiveFunction>::find(key_of(object)) != nullptr;
+}
+
+}  // namespace cudapy::python
