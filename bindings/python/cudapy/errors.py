@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
+import sys
+import warnings
+from types import FrameType
+
 
 class CompileError(Exception):
     """A function is not valid in the kernel language. The message shows the place and the cause."""
@@ -34,3 +39,25 @@ class SanitizerError(RuntimeError):
 
 class CudaPyWarning(UserWarning):
     """Something works, but perhaps not as was meant."""
+
+
+def warn(message: str) -> None:
+    """Gives a `CudaPyWarning` that points at the first caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "cudapy":
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, CudaPyWarning, stacklevel=level)
+
+
+def raised_by_kernel(raised: type[BaseException] | str, message: str) -> BaseException:
+    """The exception for a kernel's `raise` statement. Python's own classes are given by name."""
+    exception_class: type[BaseException] = (
+        getattr(builtins, raised, RuntimeError) if isinstance(raised, str) else raised
+    )
+    try:
+        return exception_class(message)
+    except TypeError:
+        # Its constructor wants other arguments, which the kernel does not keep.
+        return exception_class.__new__(exception_class, message)

@@ -4,11 +4,10 @@
 
 #include "array_object.h"
 #include "dtypes.h"
-#include "host_array.h"
 #include "interchange.h"
 #include "live_class.h"
 #include "live_values.h"
-#include "numpy_objects.h"
+#include "numpy.h"
 
 namespace cudapy::python {
 namespace {

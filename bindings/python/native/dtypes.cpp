@@ -6,7 +6,7 @@
 
 #include "live_class.h"
 #include "live_values.h"
-#include "numpy_objects.h"
+#include "numpy.h"
 
 namespace cudapy::python {
 namespace {

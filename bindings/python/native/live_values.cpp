@@ -9,7 +9,7 @@
 #include "kernel_object.h"
 #include "live_class.h"
 #include "live_function.h"
-#include "numpy_objects.h"
+#include "numpy.h"
 #include "twins.h"
 
 namespace cudapy::python {

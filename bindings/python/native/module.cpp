@@ -8,7 +8,7 @@
 #include "kernel_object.h"
 #include "launch_object.h"
 #include "live_values.h"
-#include "numpy_objects.h"
+#include "numpy.h"
 #include "python_host.h"
 
 namespace py = pybind11;

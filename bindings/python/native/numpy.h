@@ -21,6 +21,7 @@ bool is_numpy_generic(PyObject* object);
 /// Absent unless `dtype` is a `numpy.dtype` of one of NumPy's own numbers, or the class of one.
 std::optional<Scalar> scalar_of_dtype(PyObject* dtype);
 
+bool is_ndarray(PyObject* object);
 /// Borrows the memory, the shape and the strides of a `numpy.ndarray`.
 HostArray host_array_of(PyObject* ndarray);
 

@@ -1,4 +1,4 @@
-#include "numpy_objects.h"
+#include "numpy.h"
 
 #include <pybind11/numpy.h>
 
@@ -52,6 +52,8 @@ std::optional<Scalar> scalar_of_dtype(PyObject* dtype) {
   }
   return std::nullopt;
 }
+
+bool is_ndarray(PyObject* object) { return py::isinstance<py::array>(object); }
 
 HostArray host_array_of(PyObject* ndarray) {
   const auto array = py::reinterpret_borrow<py::array>(ndarray);

@@ -1,0 +1,120 @@
+"""What the compiler needs to know of named tuples and dataclasses."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Iterable
+from types import FunctionType
+from typing import Any
+
+# A value that may be absent, as a tuple of one item or of none.
+Maybe = tuple[Any, ...]
+
+
+def is_aggregate_class(value: object) -> bool:
+    if not isinstance(value, type):
+        return False
+    return hasattr(value, "__dataclass_fields__") or (hasattr(value, "_fields") and issubclass(value, tuple))
+
+
+def field_names(of_class: Any) -> tuple[str, ...]:
+    if issubclass(of_class, tuple):
+        return tuple(of_class._fields)  # type: ignore[attr-defined]
+    return tuple(field.name for field in dataclasses.fields(of_class))
+
+
+def field_values(instance: Any) -> tuple[Any, ...]:
+    if isinstance(instance, tuple):
+        return tuple(instance)
+    return tuple(getattr(instance, name) for name in field_names(type(instance)))
+
+
+def make_aggregate(of_class: Any, values: Iterable[Any]) -> Any:
+    """An instance with these fields. None of the class's own code runs."""
+    if issubclass(of_class, tuple):
+        return tuple.__new__(of_class, values)
+    instance = object.__new__(of_class)
+    for name, value in zip(field_names(of_class), values, strict=True):
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def annotation_of(of_class: type, name: str) -> Maybe:
+    """A field's annotation. A quoted one is evaluated if it can be, as `typing.get_type_hints` would."""
+    for base in of_class.__mro__:
+        annotations = inspect.get_annotations(base)
+        if name in annotations:
+            annotation = getattr(annotations[name], "__forward_arg__", annotations[name])
+            if isinstance(annotation, str):
+                with contextlib.suppress(Exception):
+                    annotation = eval(annotation, _names_around(base))
+            return (annotation,)
+    return ()
+
+
+def _names_around(of_class: type) -> dict[str, Any]:
+    from cudapy import types
+
+    # The module of a class from `compile_source` is known only to the methods that `dataclasses` wrote.
+    module = sys.modules.get(of_class.__module__)
+    names = vars(module) if module else getattr(vars(of_class).get("__init__"), "__globals__", {})
+    return {**{name: getattr(types, name) for name in types.__all__}, **names}
+
+
+def field_types(of_class: type) -> tuple[Any, ...]:
+    annotations = [annotation_of(of_class, name) for name in field_names(of_class)]
+    if not all(annotations):
+        raise TypeError(
+            f"the fields of {of_class.__name__} have no types; define it with typing.NamedTuple, and annotate "
+            "each field, as in 'x: float32'"
+        )
+    return tuple(annotation for (annotation,) in annotations)
+
+
+def default_of(of_class: Any, name: str) -> Maybe:
+    if hasattr(of_class, "_field_defaults"):
+        return (of_class._field_defaults[name],) if name in of_class._field_defaults else ()
+    field = of_class.__dataclass_fields__[name]
+    if field.default_factory is not dataclasses.MISSING:
+        return (field.default_factory(),)
+    return () if field.default is dataclasses.MISSING else (field.default,)
+
+
+def describe_fields(of_class: type) -> tuple[tuple[str, Maybe, Maybe], ...]:
+    return tuple((name, annotation_of(of_class, name), default_of(of_class, name)) for name in field_names(of_class))
+
+
+def is_generated(member: object) -> bool:
+    """Whether it is a method that `dataclasses` or `namedtuple` wrote."""
+    function = inspect.unwrap(getattr(member, "__func__", member))  # type: ignore[arg-type]
+    if not isinstance(function, FunctionType):
+        return False
+    code = function.__code__
+    module = function.__globals__.get("__name__", "")
+    if module in ("collections", "dataclasses", "typing") or module.startswith("namedtuple_"):
+        return True
+    if code.co_filename != "<string>" or not code.co_name.startswith("__"):
+        return False
+    return getattr(code, "co_qualname", "__create_fn__").startswith("__create_fn__")
+
+
+def describe_member(of_class: type, name: str) -> tuple[str, Any] | None:
+    """The kind and the value of what the user wrote under `name`, in the class or its bases."""
+    owners = [base for base in of_class.__mro__ if base not in (tuple, object) and name in vars(base)]
+    if not owners or name in field_names(of_class):
+        return None
+    member = vars(owners[0])[name]
+    if is_generated(member) or (member is None and name == "__hash__"):
+        return None
+    if isinstance(member, (staticmethod, classmethod)):
+        return type(member).__name__, member.__func__
+    if isinstance(member, property):
+        return "property", member.fget
+    if isinstance(member, functools.cached_property):
+        return "property", member.func
+    is_function = isinstance(member, FunctionType) or hasattr(member, "py_func")
+    return "method" if is_function else "attribute", member

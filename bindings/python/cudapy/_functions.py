@@ -1,0 +1,60 @@
+"""What the compiler needs to know of Python's functions, apart from their source."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+# The attribute of a function that holds the names which `template` and `compile` have bound for it.
+BINDINGS = "__cudapy_bindings__"
+
+
+def as_function(value: Any) -> FunctionType:
+    """The plain function behind a kernel, a static method or a function that Numba has compiled."""
+    function = value.__func__ if isinstance(value, staticmethod) else getattr(value, "py_func", value)
+    if isinstance(function, FunctionType):
+        return function
+    advice = "; make it a static method, or wrap the call in a function" if isinstance(value, MethodType) else ""
+    raise TypeError(f"expected a function made by def or lambda, but got {value!r}{advice}")
+
+
+def bindings_of(function: FunctionType) -> dict[str, Any]:
+    bindings: dict[str, Any] = getattr(function, BINDINGS, {})
+    return bindings
+
+
+def with_bindings(function: FunctionType, bindings: Mapping[str, Any]) -> FunctionType:
+    """A copy of `function` in which these free names have these values."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    for name in ("__kwdefaults__", "__annotations__", "__qualname__", "__module__", "__doc__"):
+        setattr(copy, name, getattr(function, name))
+    setattr(copy, BINDINGS, {**bindings_of(function), **bindings})
+    return copy
+
+
+def holder_of(function: FunctionType, name: str) -> dict[str, Any] | CellType:
+    """Where one of the function's free names is kept, or would be if it were bound."""
+    bindings = bindings_of(function)
+    if name in bindings:
+        return bindings
+    if function.__closure__ is not None and name in function.__code__.co_freevars:
+        return function.__closure__[function.__code__.co_freevars.index(name)]
+    return function.__globals__
+
+
+def free_value(function: FunctionType, name: str) -> tuple[Any, ...]:
+    """A tuple with the value of a free name, which is empty if the name is not bound."""
+    holder = holder_of(function, name)
+    try:
+        return (holder.cell_contents if isinstance(holder, CellType) else holder[name],)
+    except (KeyError, ValueError):
+        return ()
+
+
+def defaults_of(function: FunctionType) -> dict[str, Any]:
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    return {**dict(defaults), **(function.__kwdefaults__ or {})}

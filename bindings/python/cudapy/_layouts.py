@@ -1,0 +1,134 @@
+"""Takes dtypes and types apart for the native module, and builds dtypes from their parts.
+
+What NumPy cannot say goes in a dtype's metadata: the class of a record's elements, and the dtype of a ragged row.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cudapy import _aggregates
+
+_ELEMENT_CLASS = "cudapy.class"
+_ROW = "cudapy.row"
+_SCALAR = "cudapy.scalar"
+
+Field = tuple[str, np.dtype[Any], int, tuple[int, ...]]
+
+
+@functools.cache
+def scalar_dtype(name: str) -> np.dtype[Any]:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        dtype: np.dtype[Any] = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError:
+        return np.dtype("V2", metadata={_SCALAR: name})
+    return dtype
+
+
+def row_dtype(element: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(object, metadata={_ROW: element})
+
+
+def row_element(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The dtype of a row's elements, if `dtype` is that of a ragged array."""
+    element: np.dtype[Any] | None = (dtype.metadata or {}).get(_ROW)
+    return element
+
+
+def element_class(dtype: np.dtype[Any]) -> type | None:
+    """The class of a structured dtype's elements: `tuple`, a named tuple, a dataclass, or None for a record."""
+    found: type | None = (dtype.metadata or {}).get(_ELEMENT_CLASS)
+    return found
+
+
+def record_dtype(of_class: type | None, size: int, fields: Iterable[Field]) -> np.dtype[Any]:
+    layout: Any = {"names": [], "formats": [], "offsets": [], "itemsize": size}
+    for name, dtype, offset, shape in fields:
+        layout["names"].append(name)
+        layout["formats"].append((dtype, shape) if shape else dtype)
+        layout["offsets"].append(offset)
+    made: np.dtype[Any] = np.dtype(layout) if of_class is None else np.dtype(layout, metadata={_ELEMENT_CLASS: of_class})
+    return made
+
+
+def aggregate_dtype(of_class: type, dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
+    """Lays out the fields of a tuple, a named tuple or a dataclass as C would."""
+    formats = list(dtypes)
+    names = [f"f{index}" for index in range(len(formats))] if of_class is tuple else _aggregates.field_names(of_class)
+    return np.dtype(list(zip(names, formats, strict=True)), align=True, metadata={_ELEMENT_CLASS: of_class})
+
+
+def as_dtype(spelling: Any) -> np.dtype[Any]:
+    """Takes what `np.dtype` does, our types and Numba's, and named tuple and dataclass classes."""
+    from cudapy import types
+
+    if isinstance(spelling, np.dtype):
+        return spelling
+    if types.is_numba_object(spelling) or getattr(spelling, "__origin__", None) is tuple:
+        spelling = types.as_type(spelling)
+    if isinstance(spelling, types.Element):
+        return spelling.dtype
+    if isinstance(spelling, types.Array) and spelling.ndim == 1:
+        return row_dtype(as_dtype(spelling.dtype))
+    if isinstance(spelling, types.Tuple):
+        return aggregate_dtype(tuple, map(as_dtype, spelling.types))
+    if _aggregates.is_aggregate_class(spelling):
+        return aggregate_dtype(spelling, map(as_dtype, _aggregates.field_types(spelling)))
+    if isinstance(spelling, str) and spelling == "bfloat16":
+        return scalar_dtype(spelling)
+    dtype: np.dtype[Any] = np.dtype(spelling)
+    return dtype
+
+
+def describe_dtype(spelling: Any) -> tuple[Any, ...]:
+    """("scalar", name), ("row", dtype) or ("record", class, size, fields)."""
+    dtype = as_dtype(spelling)
+    if dtype.names is not None:
+        return "record", element_class(dtype), dtype.itemsize, tuple(_field(dtype, name) for name in dtype.names)
+    if (element := row_element(dtype)) is not None:
+        return "row", element
+    name = (dtype.metadata or {}).get(_SCALAR, dtype.name)
+    if name != "bfloat16" and (dtype.kind not in "biufc" or dtype.char in "gG" or dtype.isbuiltin == 2):
+        raise TypeError(
+            f"kernels have no dtype '{dtype}'; use booleans, integers, floats up to float64, complex numbers "
+            "up to complex128, or records of them"
+        )
+    return "scalar", name
+
+
+def _field(record: np.dtype[Any], name: str) -> Field:
+    assert record.fields is not None
+    dtype, offset = record.fields[name][:2]
+    return name, dtype.base, offset, dtype.shape
+
+
+def describe_type(spelling: Any) -> tuple[Any, ...]:
+    """("scalar", dtype, weak), ("array", dtype, rank), ("record", dtype), ("aggregate", class, items) or
+    ("constant", value). An aggregate's instance whose fields are types stands for its type."""
+    from cudapy import types
+
+    if spelling is float or spelling is complex:
+        return "scalar", spelling, True
+    if _aggregates.is_aggregate_class(type(spelling)):
+        return "aggregate", type(spelling), _aggregates.field_values(spelling)
+    if _aggregates.is_aggregate_class(spelling):
+        return "aggregate", spelling, _aggregates.field_types(spelling)
+    if isinstance(spelling, tuple):
+        return "aggregate", None, spelling
+    if not isinstance(spelling, (types.Type, type, np.dtype, str)) and not types.is_numba_object(spelling):
+        return "constant", spelling
+    described = types.as_type(spelling)
+    if isinstance(described, types.Array):
+        return "array", described.dtype, described.ndim
+    if isinstance(described, types.Tuple):
+        return "aggregate", None, described.types
+    if isinstance(described, types.Record):
+        return "record", described
+    return ("constant", None) if described == types.void else ("scalar", described, False)

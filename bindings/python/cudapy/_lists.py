@@ -1,0 +1,167 @@
+"""Python lists as arguments: the array that a kernel gets, and the way back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudapy import _aggregates, _layouts
+
+# The dtype of each row's elements, and the rows.
+Rows = tuple[np.dtype[Any], tuple[Any, ...]]
+
+
+def lay_out(items: Sequence[Any], declared: np.dtype[Any] | None, name: str) -> NDArray[Any] | Rows:
+    """An array of the `declared` dtype, else of NumPy's choice; or the rows of a ragged array."""
+    try:
+        dtype = _infer_dtype(items) if declared is None else declared
+        if (element := _layouts.row_element(dtype)) is not None:
+            return element, tuple(items)
+        if dtype.names is not None:
+            return np.array([_as_tuple(item) for item in items], dtype)
+        return _numbers(items, dtype)
+    except RecursionError:
+        raise ValueError(f"argument '{name}' is nested too deeply, or holds itself") from None
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"argument '{name}': {error}") from None
+
+
+def _is_array(item: object) -> bool:
+    return not isinstance(item, np.generic) and getattr(item, "ndim", 0) > 0
+
+
+def _is_aggregate(item: object) -> bool:
+    return isinstance(item, tuple) or _aggregates.is_aggregate_class(type(item))
+
+
+def _infer_dtype(items: Sequence[Any]) -> np.dtype[Any]:
+    if len(items) == 0:
+        return np.dtype(float)
+    if _is_aggregate(items[0]):
+        return _aggregate_dtype(items)
+    if isinstance(items[0], list) or _is_array(items[0]):
+        return _nested_dtype(items)
+    return _as_numbers(items).dtype
+
+
+def _aggregate_dtype(items: Sequence[Any]) -> np.dtype[Any]:
+    of_class = type(items[0])
+    rows = [_aggregates.field_values(item) for item in items if type(item) is of_class]
+    if len(rows) != len(items) or len(set(map(len, rows))) != 1:
+        raise TypeError(f"the list starts with a {of_class.__name__}, so all of its items must be like that one")
+    columns = list(zip(*rows, strict=True))
+    if not _aggregates.is_aggregate_class(of_class):
+        return _layouts.aggregate_dtype(tuple, map(_infer_dtype, columns))
+    annotations = [_aggregates.annotation_of(of_class, name) for name in _aggregates.field_names(of_class)]
+    dtypes = [
+        _layouts.as_dtype(annotation[0]) if annotation else _infer_dtype(column)
+        for annotation, column in zip(annotations, columns, strict=True)
+    ]
+    return _layouts.aggregate_dtype(of_class, dtypes)
+
+
+def _nested_dtype(rows: Sequence[Any]) -> np.dtype[Any]:
+    """Lists of numbers of one shape make an array of more axes. Any other rows make a ragged array."""
+    if not all(isinstance(row, list) or _is_array(row) for row in rows):
+        raise TypeError("the list mixes rows with other items; make each item a row")
+    for row in rows:
+        if _is_array(row):
+            return _layouts.row_dtype(_dtype_of_array(row))
+    elements = [element for row in rows for element in row]
+    dtype = _infer_dtype(elements)
+    is_grid = len(set(map(len, rows))) == 1 and dtype.kind != "O" and dtype.names is None
+    if is_grid or not elements or not isinstance(elements[0], list) or dtype.kind == "O":
+        return dtype if is_grid else _layouts.row_dtype(dtype)
+    return _layouts.row_dtype(_dtype_of_rows(elements[0], dtype))
+
+
+def _dtype_of_rows(sample: Any, scalar: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype for `sample` as a row, where lists nest as deep as they do in it."""
+    if not isinstance(sample, list):
+        return scalar
+    return _layouts.row_dtype(_dtype_of_rows(sample[0] if sample else None, scalar))
+
+
+def _dtype_of_array(array: Any) -> np.dtype[Any]:
+    dtype = array.dtype
+    return dtype if isinstance(dtype, np.dtype) else _layouts.as_dtype(str(dtype).rpartition(".")[2])
+
+
+def _as_numbers(items: Sequence[Any]) -> NDArray[Any]:
+    try:
+        array = np.array(items)
+    except ValueError:
+        raise TypeError("the list's items differ in shape; for rows of any length, declare a type such as float**") from None
+    if array.dtype.kind == "O" and all(isinstance(item, int) for item in array.flat):
+        raise ValueError("the list has an integer that does not fit 64 bits; pass floats")
+    if array.dtype.kind in "OSUMm":
+        stranger = next((item for item in items if not isinstance(item, (int, float, complex))), items)
+        raise TypeError(f"the list holds {stranger!r:.40}, but a kernel needs numbers")
+    return array
+
+
+def _numbers(items: Sequence[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    array = _as_numbers(items)
+    if array.size == 0 or array.dtype == dtype:
+        return array.astype(dtype, copy=False)
+    if dtype.kind in "biu":
+        return _integers(np.array(items, object) if array.dtype.kind not in "biu" else array, dtype)
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise TypeError(f"the list holds complex numbers, but is declared as {dtype}; change the signature")
+    with np.errstate(over="ignore"):
+        return array.astype(dtype)
+
+
+def _integers(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if array.dtype.kind == "O":
+        for item in array.flat:
+            if not isinstance(item, (int, np.integer)):
+                raise TypeError(f"the list holds {item!r}, but is declared as {dtype}; convert its items with int()")
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for extreme in (int(array.min()), int(array.max())):
+        if not low <= extreme <= high:
+            raise ValueError(f"the list holds {extreme}, which does not fit {dtype}; declare a wider type")
+    return array.astype(dtype)
+
+
+def _as_tuple(item: Any) -> Any:
+    return tuple(map(_as_tuple, _aggregates.field_values(item))) if _is_aggregate(item) else item
+
+
+def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
+    copy = array.astype(array.dtype.newbyteorder("="))
+    copy.flags.writeable = array.flags.writeable
+    return copy
+
+
+def write_back(original: list[Any] | NDArray[Any], array: NDArray[Any]) -> None:
+    """Stores the array's elements in what it was made from. Inner lists and dataclasses change in place."""
+    if isinstance(original, np.ndarray):
+        original[...] = array
+    elif array.dtype.names is not None:
+        original[:] = map(_updated, original, array)
+    elif array.ndim == 1:
+        original[:] = array.tolist()
+    else:
+        for position, row in enumerate(array):
+            if isinstance(original[position], tuple):
+                original[position] = tuple(row.tolist())
+            else:
+                write_back(original[position], row)
+
+
+def _updated(old: Any, new: Any) -> Any:
+    if isinstance(old, np.void):
+        np.asarray(old)[...] = new
+        return old
+    if not _is_aggregate(old):
+        return new.tolist()
+    values = list(map(_updated, _aggregates.field_values(old), new))
+    if isinstance(old, tuple) or old.__dataclass_params__.frozen:
+        return _aggregates.make_aggregate(type(old), values)
+    for name, value in zip(_aggregates.field_names(type(old)), values, strict=True):
+        setattr(old, name, value)
+    return old

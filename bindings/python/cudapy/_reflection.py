@@ -1,0 +1,145 @@
+"""Tells the native module what sort of thing an object is. It deals with numbers, tuples and lists itself."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+from collections.abc import Mapping, Set
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cudapy import _aggregates, _layouts, _native, types
+from cudapy._intrinsics import Intrinsic
+
+_LIBRARIES = ("builtins", "math", "cmath", "operator", "numpy")
+_UNUSABLE = (Mapping, Set, bytes, bytearray, range, slice, np.generic, MethodType, functools.partial)
+
+Verdict = tuple[str, Any]
+
+
+class Placeholder(NamedTuple):
+    """Stands for any argument of a type, in a listing."""
+
+    type: Any
+
+
+def classify(value: Any) -> Verdict:
+    """For a value that a kernel captures: its kind, and what the native module needs to convert it."""
+    if isinstance(value, Intrinsic):
+        return "builtin", value.path
+    if isinstance(value, ModuleType):
+        return _classify_module(value)
+    if (path := _library_path(value)) is not None:
+        return "builtin", path
+    if isinstance(value, FunctionType):
+        return "function", value
+    if isinstance(value, np.ndarray):
+        return _if_dtype_is_usable(value.dtype, ("ndarray", None))
+    if _aggregates.is_aggregate_class(type(value)):
+        return "instance", _aggregates.field_values(value)
+    if isinstance(value, tuple):
+        return "same as", tuple(value)
+    if isinstance(value, _UNUSABLE):
+        return "opaque", _describe(value)
+    return _classify_type(value) or _classify_object(value)
+
+
+def classify_argument(value: Any) -> Verdict:
+    """The same for an argument of a launch that is not an array."""
+    if isinstance(value, Placeholder):
+        return "type", value.type
+    if isinstance(value, types.Array):
+        return "type", value
+    if isinstance(value, np.void) and value.dtype.names is not None:
+        return "record", np.asarray(value)
+    if not isinstance(value, (str, bytes, np.generic)) and _has_buffer(value):
+        return "same as", np.asarray(memoryview(value))
+    verdict = classify(value)
+    return ("opaque", _describe(value)) if verdict[0] == "namespace" else verdict
+
+
+def package_member(module: ModuleType, name: str) -> Any:
+    """What `module.name` means in a kernel, for one of our own modules. The compiler refuses the host's API."""
+    path = f"{module.__name__}.{name}"
+    member = None if _native.is_builtin(path) else getattr(module, name, None)
+    return member if isinstance(member, (ModuleType, types.Type)) else Intrinsic(path)
+
+
+def _classify_module(module: ModuleType) -> Verdict:
+    name = getattr(module, "__name__", "")
+    if name in ("cudapy", "cudapy.cuda"):
+        return "package", None
+    if name in ("numba", "numba.cuda"):
+        return "same as", _our_module(name)
+    return ("builtin", name) if name in _LIBRARIES and sys.modules[name] is module else ("namespace", None)
+
+
+def _our_module(numba_name: str) -> ModuleType:
+    import cudapy.cuda
+
+    return cudapy.cuda if numba_name == "numba.cuda" else cudapy
+
+
+def _library_path(value: Any) -> str | None:
+    """The dotted name of one of the functions or classes of a library that the compiler knows."""
+    name = getattr(value, "__name__", None) if callable(value) else None
+    if not isinstance(name, str) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return None
+    for library in _LIBRARIES:
+        if library in sys.modules and vars(sys.modules[library]).get(name) is value:
+            return f"{library}.{name}"
+    return None
+
+
+def _classify_type(value: Any) -> Verdict | None:
+    if getattr(value, "__origin__", None) is tuple:
+        return ("opaque", "a tuple type of no fixed length") if ... in value.__args__ else ("same as", value.__args__)
+    if isinstance(value, (types.Element, np.dtype)) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return _if_dtype_is_usable(value, ("dtype", value))
+    if isinstance(value, types.Type):
+        return "annotation", value.name
+    if _aggregates.is_aggregate_class(value):
+        return "class", value
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return "exception", value.__name__
+    if types.is_numba_object(value) and hasattr(value, "cast_python_value"):
+        return "same as", types.as_type(value)
+    return None
+
+
+def _classify_object(value: Any) -> Verdict:
+    if isinstance(value, type):
+        return "namespace", None
+    if hasattr(type(value), "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
+        return "foreign array", None
+    if callable(value) and isinstance(function := getattr(value, "py_func", None), FunctionType):
+        return "function", function
+    if isinstance(value, (BuiltinFunctionType, np.ufunc)):
+        return "opaque", f"the function {value.__name__}(), which is not written in Python"
+    if hasattr(value, "__wrapped__") and callable(value):
+        return "opaque", f"a function wrapped in {_describe(value)}"
+    return ("opaque", _describe(value)) if type(value).__module__ == builtins.__name__ else ("namespace", None)
+
+
+def _if_dtype_is_usable(dtype: Any, verdict: Verdict) -> Verdict:
+    try:
+        _layouts.describe_dtype(dtype)
+    except TypeError:
+        return "opaque", f"of the dtype {getattr(dtype, '__name__', dtype)}"
+    return verdict
+
+
+def _has_buffer(value: Any) -> bool:
+    try:
+        memoryview(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _describe(value: object) -> str:
+    name = "bound method" if isinstance(value, MethodType) else type(value).__name__
+    return f"an {name}" if name[0] in "aeioAEIO" else f"a {name}"

@@ -1,0 +1,55 @@
+"""The options of a kernel."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any, NamedTuple
+
+_TUNINGS = ("auto", "never", "always", "plain")
+
+
+class Options(NamedTuple):
+    block: tuple[int, ...] | None = None
+    checks: bool = True
+    fma: bool = True
+    fastmath: bool = False
+    lineinfo: bool = False
+    max_registers: int = 0
+    max_depth: int = 64
+    tuning: str = "auto"
+
+
+def make_options(**given: Any) -> Options:
+    """Checks what the user wrote. An option that is None keeps its default."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if "boundscheck" in given:
+        given.setdefault("checks", given.pop("boundscheck"))
+    for name, value in given.items():
+        if name not in Options._fields:
+            raise TypeError(f"kernels have no option '{name}'; the options are {', '.join(Options._fields)}")
+        if isinstance(Options._field_defaults[name], bool) and value not in (True, False):
+            raise TypeError(f"the option {name} is True or False, not {value!r}")
+
+    options = Options(**{"tuning": os.environ.get("CUDAPY_TUNING") or "auto", **given})
+    if options.tuning not in _TUNINGS:
+        origin = "the option tuning" if "tuning" in given else "CUDAPY_TUNING"
+        raise ValueError(f"{origin} is one of {', '.join(_TUNINGS)}, not {options.tuning!r}")
+    return options._replace(
+        block=None if options.block is None else _block_shape(options.block),
+        max_registers=options.max_registers and _integer("max_registers", options.max_registers, 16, 255),
+        max_depth=_integer("max_depth", options.max_depth, 1, 100_000),
+    )
+
+
+def _block_shape(block: Any) -> tuple[int, ...]:
+    extents = block if isinstance(block, (tuple, list)) else (block,)
+    return tuple(_integer("block", extent, 1, 1024) for extent in extents)
+
+
+def _integer(name: str, value: Any, low: int, high: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"the option {name} is an integer, not {value!r}")
+    if not low <= value <= high:
+        raise ValueError(f"the option {name} is {value}, but must be from {low} to {high}")
+    return operator.index(value)

@@ -1,0 +1,248 @@
+"""The names of types, for annotations, signatures and dtypes: `float32`, `float32[:, ::1]`, `void(float32[:])`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cudapy import _layouts
+
+# fmt: off
+__all__ = [
+    "Bool", "Const", "Double", "Float", "Int", "Pointer", "Void", "b1", "bfloat16", "bool_", "boolean", "byte",
+    "c8", "c16", "char", "complex64", "complex128", "double", "f2", "f4", "f8", "float16", "float32", "float64",
+    "from_dtype", "i1", "i2", "i4", "i8", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "long_",
+    "longlong", "none", "short", "size_t", "ssize_t", "typeof", "u1", "u2", "u4", "u8", "uchar", "uint", "uint8",
+    "uint16", "uint32", "uint64", "uintc", "uintp", "ulong", "ulonglong", "ushort", "void",
+]
+# fmt: on
+
+
+class Type:
+    """A type, spelt as the compiler reads it. Calling one with types makes a signature that returns it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return self.name == other.name if isinstance(other, Type) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __call__(self, *parameters: Any) -> Any:
+        return Signature(self, parameters)
+
+
+class Element(Type):
+    """A type that arrays can hold. It serves as a dtype too, in NumPy as well as here."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        raise NotImplementedError
+
+    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
+        axes = axes if isinstance(axes, tuple) else (axes,)
+        if not all(axis in (slice(None), slice(None, None, 1)) for axis in axes):
+            raise TypeError(f"write ':' for each axis, as in {self}[:, :]; the shape comes from the argument")
+        dense = [position for position, axis in enumerate(axes) if axis.step == 1]
+        if dense not in ([], [0], [len(axes) - 1]):
+            raise TypeError("'::1' may mark either the last axis (C order) or the first (Fortran order)")
+        return Array(self, len(axes), "A" if not dense else "C" if dense == [len(axes) - 1] else "F")
+
+
+class Number(Element):
+    """A scalar type. Calling it with a number is a cast, in Python as in a kernel."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _layouts.scalar_dtype(self.name)
+
+    @property
+    def bitwidth(self) -> int:
+        return 8 * self.dtype.itemsize
+
+    def __call__(self, *arguments: Any) -> Any:
+        if len(arguments) != 1 or isinstance(arguments[0], (Type, type, np.dtype, tuple)):
+            return Signature(self, arguments)
+        (number,) = arguments
+        if self.dtype.kind in "iu" and isinstance(number, int):
+            return np.uint64(number % 2**64).astype(self.dtype)
+        return self.dtype.type(number)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_type, (self.name,)
+
+
+class Record(Element):
+    """A structured dtype."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        super().__init__("record")
+        self._dtype = dtype
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    def __eq__(self, other: object) -> bool:
+        return self.dtype == other.dtype if isinstance(other, Record) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+
+class Array(Type):
+    """`ndim` axes of `dtype`. The `layout` is "C", "F" or "A" for any."""
+
+    def __init__(self, dtype: Any, ndim: int, layout: str = "A") -> None:
+        if layout not in ("A", "C", "F"):
+            raise ValueError(f"an array's layout is 'C', 'F' or 'A' (any), not {layout!r}")
+        self.dtype = as_type(dtype)
+        self.ndim = ndim
+        self.layout = layout
+        axes = [":"] * ndim
+        if axes and layout != "A":
+            axes[-1 if layout == "C" else 0] = "::1"
+        super().__init__(f"{self.dtype}[{', '.join(axes) or '()'}]")
+
+    def __getitem__(self, axis: slice) -> Array:
+        if axis != slice(None) or self.ndim != 1:
+            raise TypeError(f"a ragged array has rows of one axis, as in {self.dtype}[:][:]")
+        return Array(self, 1)
+
+
+class Pointer(Array):
+    """C's `t*`: an array of one axis. `Pointer(Pointer(t))` is a ragged array."""
+
+    def __init__(self, element: Any) -> None:
+        super().__init__(element, 1)
+        self.name = f"{self.dtype}*"
+
+
+class Tuple(Type):
+    """A tuple with items of these types."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.types = tuple(map(as_type, items))
+        super().__init__(f"tuple[{', '.join(map(str, self.types))}]")
+
+
+class UniTuple(Tuple):
+    """A tuple of `count` items of one type."""
+
+    def __init__(self, dtype: Any, count: int) -> None:
+        super().__init__([dtype] * count)
+
+
+class _Const(Type):
+    def __getitem__(self, held: Any) -> Type:
+        return Type(f"Const[{held.__name__ if held in (float, complex) else as_type(held)}]")
+
+
+class Signature:
+    """The types of a function's parameters, and of its result unless that is None."""
+
+    def __init__(self, return_type: Any, args: Iterable[Any]) -> None:
+        self.return_type = None if return_type is None else as_type(return_type)
+        self.args = tuple(map(as_type, args))
+
+    def __repr__(self) -> str:
+        return f"{self.return_type or ''}({', '.join(map(str, self.args))})"
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other) if isinstance(other, Signature) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+def from_dtype(dtype: Any) -> Any:
+    """The type of the elements of an array of this dtype."""
+    kind, *parts = _layouts.describe_dtype(dtype)
+    if kind == "scalar":
+        return _NUMBERS[parts[0]]
+    return Pointer(parts[0]) if kind == "row" else Record(_layouts.as_dtype(dtype))
+
+
+def is_numba_object(value: object) -> bool:
+    return type(value).__module__.partition(".")[0] == "numba"
+
+
+def as_type(spelling: Any) -> Type:
+    """Takes one of our types or Numba's, a dtype, a class of Python's, or a tuple of these."""
+    if isinstance(spelling, Type):
+        return spelling
+    if spelling is None:
+        return void
+    if isinstance(spelling, tuple):
+        return Tuple(spelling)
+    if getattr(spelling, "__origin__", None) is tuple:
+        return Tuple(spelling.__args__)
+    if is_numba_object(spelling):
+        return _from_numba(spelling)
+    element: Type = _NUMBERS[spelling] if isinstance(spelling, str) and spelling in _NUMBERS else from_dtype(spelling)
+    return element
+
+
+def _from_numba(numba_type: Any) -> Type:
+    if hasattr(numba_type, "layout"):
+        return Array(numba_type.dtype, numba_type.ndim, numba_type.layout)
+    if hasattr(numba_type, "types"):
+        return Tuple(numba_type.types)
+    if hasattr(numba_type, "fields"):
+        return Record(numba_type.dtype)
+    return void if str(numba_type) == "none" else as_type(str(numba_type))
+
+
+def signature_text(signature: Any) -> str:
+    """Takes a string, a signature object, a tuple of parameter types, or a list that starts with `void`."""
+    if isinstance(signature, (str, Signature)):
+        return str(signature)
+    if is_numba_object(signature) and hasattr(signature, "return_type"):
+        return str(Signature(signature.return_type, signature.args))
+    if not isinstance(signature, (tuple, list)):
+        raise TypeError(
+            f"{signature!r} is not a signature; write one such as 'void (float a, float* x)' or "
+            "void(float32, float32[:])"
+        )
+    if signature and signature[0] is void:
+        return str(Signature(void, signature[1:]))
+    return str(Signature(None, signature))
+
+
+def typeof(value: Any) -> Type:
+    """The type of a number, an array or a tuple."""
+    if isinstance(value, tuple):
+        return Tuple(map(typeof, value))
+    if isinstance(value, np.generic):
+        return as_type(value.dtype)
+    if hasattr(value, "dtype") and hasattr(value, "ndim"):
+        return Array(value.dtype, value.ndim)
+    return void if value is None else as_type(type(value))
+
+
+Const = _Const("Const")
+void = none = Void = Type("void")
+bool_ = boolean = b1 = Bool = Number("bool")
+int8 = i1 = char = Number("int8")
+int16 = i2 = short = Number("int16")
+int32 = i4 = intc = Int = Number("int32")
+int64 = i8 = int_ = intp = long_ = longlong = ssize_t = Number("int64")
+uint8 = u1 = byte = uchar = Number("uint8")
+uint16 = u2 = ushort = Number("uint16")
+uint32 = u4 = uintc = Number("uint32")
+uint64 = u8 = uint = uintp = ulong = ulonglong = size_t = Number("uint64")
+float16 = f2 = Number("float16")
+bfloat16 = Number("bfloat16")
+float32 = f4 = Float = Number("float32")
+float64 = f8 = double = Double = Number("float64")
+complex64 = c8 = Number("complex64")
+complex128 = c16 = Number("complex128")
+
+_NUMBERS = {value.name: value for value in list(globals().values()) if isinstance(value, Number)}
