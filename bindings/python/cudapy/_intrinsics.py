@@ -24,13 +24,15 @@ class Intrinsic:
         return found
 
     def __dir__(self) -> tuple[str, ...]:
-        return _native.builtin_members(self.path)
+        return members(self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return intrinsic, (self.path,)
 
     def _refuse(self, *_arguments: Any, **_keywords: Any) -> NoReturn:
-        raise TypeError(f"{self.path} has a value only inside a kernel; launch the function, as in k(n)(args)")
+        raise TypeError(
+            f"{self.path} has a value only inside a kernel; launch the function, as in k(n)(args)"
+        )
 
     __call__ = __index__ = __add__ = __radd__ = __mul__ = __rmul__ = __lt__ = __ge__ = _refuse
 
@@ -39,3 +41,8 @@ class Intrinsic:
 def intrinsic(path: str) -> Intrinsic | None:
     """None unless the compiler knows the dotted name."""
     return Intrinsic(path) if _native.is_builtin(path) else None
+
+
+def members(path: str) -> tuple[str, ...]:
+    """The names that the compiler knows inside a namespace."""
+    return _native.builtin_members(path)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dis
 import functools
 import importlib.util
 import linecache
@@ -46,7 +47,9 @@ class Location(NamedTuple):
 def locate(function: FunctionType) -> Location:
     text, code = find_text(function)
     parameters = code.co_varnames[: code.co_argcount]
-    return Location(code.co_filename, text, code.co_name, code.co_firstlineno, _body_position(code), parameters)
+    return Location(
+        code.co_filename, text, code.co_name, code.co_firstlineno, _body_position(code), parameters
+    )
 
 
 def find_text(function: FunctionType) -> tuple[str, CodeType]:
@@ -70,13 +73,17 @@ def find_text(function: FunctionType) -> tuple[str, CodeType]:
 
 def _not_found(code: CodeType) -> CompileError:
     if code.co_filename in _versions:
-        problem = f"the file has changed since {code.co_name}() was imported; reload its module, or start again"
+        problem = (
+            f"the file has changed since {code.co_name}() was imported; reload its module, or start again"
+        )
     else:
         problem = (
             f"cannot find the source of {code.co_name}(); define it in a file or a notebook cell, or pass its "
             "text to cp.compile_source(text, name)"
         )
-    return CompileError(f"{code.co_filename}:{code.co_firstlineno}: error: {problem}", code.co_filename, code.co_firstlineno)
+    return CompileError(
+        f"{code.co_filename}:{code.co_firstlineno}: error: {problem}", code.co_filename, code.co_firstlineno
+    )
 
 
 def _read_file(filename: str) -> str | None:
@@ -130,6 +137,14 @@ def names_used(code: CodeType) -> set[str]:
     return {name for inner in nested_codes(code) for name in inner.co_names}.union(code.co_freevars)
 
 
+def free_names(code: CodeType) -> set[str]:
+    """The globals and closure variables that a function reads."""
+    instructions = (
+        instruction for inner in nested_codes(code) for instruction in dis.get_instructions(inner)
+    )
+    return {found.argval for found in instructions if found.opname == "LOAD_GLOBAL"}.union(code.co_freevars)
+
+
 @functools.lru_cache(maxsize=16)
 def codes_in(text: str, filename: str) -> dict[str, list[CodeType]]:
     """The code of every function in `text`, by name. Nothing is run."""
@@ -144,13 +159,19 @@ def codes_in(text: str, filename: str) -> dict[str, list[CodeType]]:
 
 def _find_code(text: str, wanted: CodeType) -> CodeType | None:
     meaning = _meaning(wanted)
-    alike = [code for code in codes_in(text, wanted.co_filename).get(wanted.co_name, ()) if _meaning(code) == meaning]
+    alike = [
+        code
+        for code in codes_in(text, wanted.co_filename).get(wanted.co_name, ())
+        if _meaning(code) == meaning
+    ]
     return min(alike, key=lambda code: abs(code.co_firstlineno - wanted.co_firstlineno), default=None)
 
 
 def _meaning(code: CodeType) -> tuple[object, ...]:
     """All of a code object but its place."""
-    constants = [_meaning(item) if isinstance(item, CodeType) else (type(item), item) for item in code.co_consts]
+    constants = [
+        _meaning(item) if isinstance(item, CodeType) else (type(item), item) for item in code.co_consts
+    ]
     return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
 
 

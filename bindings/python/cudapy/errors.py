@@ -7,6 +7,8 @@ import sys
 import warnings
 from types import FrameType
 
+__all__ = ["CompileError", "CudaPyWarning", "DeviceError", "SanitizerError"]
+
 
 class CompileError(Exception):
     """A function is not valid in the kernel language. The message shows the place and the cause."""

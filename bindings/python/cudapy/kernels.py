@@ -103,7 +103,9 @@ def kernel(function: Any = None, /, sig: Any = None, **options: Any) -> Any:  # 
     if _is_function(function) and not hasattr(function, "return_type"):
         return compile(function, sig, **options)
     if function is not None and sig is not None:
-        raise TypeError("kernel() takes one signature; write all of its types together, as in void(f4, f4[:])")
+        raise TypeError(
+            "kernel() takes one signature; write all of its types together, as in void(f4, f4[:])"
+        )
     make_options(**options)
     return functools.partial(compile, sig=sig if function is None else function, **options)
 
@@ -136,7 +138,7 @@ def _link(listed: Sequence[Any]) -> FunctionType:
         any(found is helper for found in _functions.free_value(function, name))
         for function in functions
         for name, helper in names.items()
-        if name in _source.names_used(function.__code__)
+        if name in _source.free_names(function.__code__)
     ):
         return functions[0]
     copies = [_functions.with_bindings(function, {}) for function in functions]
@@ -161,10 +163,16 @@ def template(
     bindings: Iterable[tuple[Any, str]] | Mapping[str, Any],
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """A decorator that binds free names of a function: `@template([(2, "N"), (helper, "F")])`."""
-    pairs = [(value, name) for name, value in bindings.items()] if isinstance(bindings, Mapping) else list(bindings)
+    pairs = (
+        [(value, name) for name, value in bindings.items()]
+        if isinstance(bindings, Mapping)
+        else list(bindings)
+    )
     for pair in pairs:
         if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and isinstance(pair[1], str)):
-            raise TypeError(f"a template takes pairs of a value and then its name, as in (2, 'N'), not {pair!r}")
+            raise TypeError(
+                f"a template takes pairs of a value and then its name, as in (2, 'N'), not {pair!r}"
+            )
 
     def bind(function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(function, Kernel):
@@ -172,7 +180,9 @@ def template(
         plain = _functions.as_function(function)
         for _, name in pairs:
             if name in plain.__code__.co_varnames:
-                raise ValueError(f"'{name}' is local to {plain.__name__}(), but a template binds only free names")
+                raise ValueError(
+                    f"'{name}' is local to {plain.__name__}(), but a template binds only free names"
+                )
         return _functions.with_bindings(plain, {name: value for value, name in pairs})
 
     return bind

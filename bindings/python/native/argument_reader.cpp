@@ -7,7 +7,7 @@
 #include "interchange.h"
 #include "live_class.h"
 #include "live_values.h"
-#include "numpy.h"
+#include "numpy_objects.h"
 
 namespace cudapy::python {
 namespace {
@@ -76,12 +76,13 @@ void ArgumentReader::add_with_keywords(const CallObjects& call) {
   const Items keywords(call.keywords);
   for (std::size_t index = 0; index < keywords.size(); ++index) {
     const std::string name = to_string(keywords[index]);
-    const auto position =
-        static_cast<std::size_t>(std::ranges::find(*parameters, name, &Kernel::Parameter::name) - parameters->begin());
+    const auto position = static_cast<std::size_t>(
+        std::ranges::find(*parameters, name, &Kernel::Parameter::name) - parameters->begin());
     if (position == parameters->size()) {
-      throw Error(ErrorKind::Type,
-                  "the kernel has no positional parameter '" + name + "'" +
-                      (name == "stream" ? "; the stream goes with the thread count: k(n, stream=s)(...)" : ""));
+      throw Error(
+          ErrorKind::Type,
+          "the kernel has no positional parameter '" + name + "'" +
+              (name == "stream" ? "; the stream goes with the thread count: k(n, stream=s)(...)" : ""));
     }
     if (position < call.positional) {
       throw Error(ErrorKind::Type, "argument '" + name + "' is given twice, by position and by name");
@@ -112,7 +113,8 @@ void ArgumentReader::add(PyObject* object, int depth) {
     add_list(object, depth == 0 ? parameter() : Kernel::Parameter{.name = parameter().name}, depth);
   } else if (const std::optional<Value> number = to_number(object)) {
     if (number->as<value::Opaque>() != nullptr) {
-      throw Error(ErrorKind::Value, "argument '" + parameter().name + "' does not fit 64 bits; pass it as a float");
+      throw Error(ErrorKind::Value,
+                  "argument '" + parameter().name + "' does not fit 64 bits; pass it as a float");
     }
     arguments_.add(*number);
   } else if (!add_array(object)) {
@@ -125,7 +127,8 @@ bool ArgumentReader::add_array(PyObject* object) {
     add_ndarray(object);
     return true;
   }
-  if (object == Py_None || PyType_Check(object) != 0 || PyFunction_Check(object) || PyTuple_Check(object) != 0) {
+  if (object == Py_None || PyType_Check(object) != 0 || PyFunction_Check(object) ||
+      PyTuple_Check(object) != 0) {
     return false;
   }
   if (import_count_ == imports_.size()) {
@@ -164,7 +167,8 @@ void ArgumentReader::add_other(PyObject* object, int depth) {
 
 void ArgumentReader::add_aggregate(PyObject* items, std::shared_ptr<const Class> of_class, int depth) {
   if (depth >= kMaxNesting) {
-    throw Error(ErrorKind::Value, "argument '" + parameter().name + "' is nested too deeply, or holds itself");
+    throw Error(ErrorKind::Value,
+                "argument '" + parameter().name + "' is nested too deeply, or holds itself");
   }
   arguments_.begin_aggregate(Items(items).size(), std::move(of_class));
   for (PyObject* item : Items(items)) {
@@ -175,8 +179,9 @@ void ArgumentReader::add_aggregate(PyObject* items, std::shared_ptr<const Class>
 void ArgumentReader::add_ndarray(PyObject* ndarray) {
   static PackageName in_native_order(kLists, "in_native_order");
   if (std::string_view(Py_TYPE(ndarray)->tp_name) == "MaskedArray") {
-    throw Error(ErrorKind::Type, "argument '" + parameter().name +
-                                     "' is a masked array, whose mask a kernel would ignore; pass .data and .mask");
+    throw Error(ErrorKind::Type,
+                "argument '" + parameter().name +
+                    "' is a masked array, whose mask a kernel would ignore; pass .data and .mask");
   }
   const HostArray array = host_array_of(ndarray);
   if (array.dtype.row() != nullptr) {
@@ -193,7 +198,8 @@ void ArgumentReader::add_list(PyObject* list, const Kernel::Parameter& declared,
   if (depth >= kMaxNesting) {
     throw Error(ErrorKind::Value, "argument '" + declared.name + "' is nested too deeply, or holds itself");
   }
-  const Ref layout = lay_out(list, declared.element ? to_numpy_dtype(*declared.element) : none(), to_str(declared.name));
+  const Ref layout =
+      lay_out(list, declared.element ? to_numpy_dtype(*declared.element) : none(), to_str(declared.name));
   if (is_ndarray(layout.get())) {
     add_stand_in(list, layout);
     return;
@@ -213,7 +219,8 @@ void ArgumentReader::add_list(PyObject* list, const Kernel::Parameter& declared,
 void ArgumentReader::add_stand_in(PyObject* original, const Ref& array) {
   // A list that is passed twice is one array.
   const Ref dtype = attribute(array.get(), "dtype");
-  StandIn& stand_in = stand_ins_.try_emplace({original, PyObject_Hash(dtype.get())}, StandIn{array}).first->second;
+  StandIn& stand_in =
+      stand_ins_.try_emplace({original, PyObject_Hash(dtype.get())}, StandIn{array}).first->second;
   HostArray host = host_array_of(stand_in.array.get());
   host.written = &stand_in.written;
   arguments_.add(host);

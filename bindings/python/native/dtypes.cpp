@@ -1,4 +1,5 @@
-// `cudapy._layouts` takes Python's objects apart into the plain tuples read here, and puts them together again.
+// `cudapy._layouts` takes Python's objects apart into the plain tuples read here, and puts them together
+// again.
 #include "dtypes.h"
 
 #include <array>
@@ -6,7 +7,7 @@
 
 #include "live_class.h"
 #include "live_values.h"
-#include "numpy.h"
+#include "numpy_objects.h"
 
 namespace cudapy::python {
 namespace {
@@ -71,7 +72,8 @@ Ref to_numpy_dtype(const DType& dtype) {
     return row_dtype(to_numpy_dtype(*dtype.row()));
   }
   if (const RecordLayout* const record = dtype.record()) {
-    const Ref element_class = record->kind == RecordLayout::Kind::Record ? none() : aggregate_class(record->of_class);
+    const Ref element_class =
+        record->kind == RecordLayout::Kind::Record ? none() : aggregate_class(record->of_class);
     return record_dtype(element_class, to_int(record->size), map_to_tuple(record->fields, describe_field));
   }
   PyObject*& known = scalars[static_cast<std::size_t>(dtype.scalar())];
@@ -99,7 +101,8 @@ ArgumentType to_argument_type(PyObject* type) {
   if (kind == "constant") {
     return {.kind = Kind::Constant, .constant = to_value(parts[1])};
   }
-  ArgumentType aggregate{.kind = Kind::Aggregate, .of_class = parts[1] == Py_None ? nullptr : to_class(parts[1])};
+  ArgumentType aggregate{.kind = Kind::Aggregate,
+                         .of_class = parts[1] == Py_None ? nullptr : to_class(parts[1])};
   for (PyObject* item : Items(parts[2])) {
     aggregate.items.push_back(to_argument_type(item));
   }
@@ -114,7 +117,8 @@ Ref to_python_type(const ArgumentType& type) {
   switch (type.kind) {
     case ArgumentType::Kind::Scalar:
     case ArgumentType::Kind::Record:
-      return type.weak ? import_from("builtins", type.name().c_str()) : from_dtype(to_numpy_dtype(type.dtype));
+      return type.weak ? import_from("builtins", type.name().c_str())
+                       : from_dtype(to_numpy_dtype(type.dtype));
     case ArgumentType::Kind::Array:
       return array_type(from_dtype(to_numpy_dtype(type.dtype)), to_int(type.rank));
     case ArgumentType::Kind::Aggregate:

@@ -9,7 +9,7 @@
 #include "kernel_object.h"
 #include "live_class.h"
 #include "live_function.h"
-#include "numpy.h"
+#include "numpy_objects.h"
 #include "twins.h"
 
 namespace cudapy::python {
@@ -56,7 +56,8 @@ Value sized(Scalar scalar, const void* bytes) {
   Arguments packed;
   packed.add_scalar(scalar, bytes);
   const Arguments::Item& item = packed.items().front();
-  return scalar == Scalar::Bool ? Value(item.bits[0] != 0) : value::Sized{scalar, {item.bits[0], item.bits[1]}};
+  return scalar == Scalar::Bool ? Value(item.bits[0] != 0)
+                                : value::Sized{scalar, {item.bits[0], item.bits[1]}};
 }
 
 Value integer(PyObject* object) {

@@ -8,7 +8,7 @@
 #include "kernel_object.h"
 #include "launch_object.h"
 #include "live_values.h"
-#include "numpy.h"
+#include "numpy_objects.h"
 #include "python_host.h"
 
 namespace py = pybind11;
@@ -32,7 +32,8 @@ py::object result_type_of(py::handle function, const py::tuple& argument_types) 
   const Value value = to_value(function.ptr());
   const auto* const compiled = value.as<std::shared_ptr<const Function>>();
   if (compiled == nullptr) {
-    throw Error(ErrorKind::Type, "expected a function written in Python, but got " + describe_type_of(function.ptr()));
+    throw Error(ErrorKind::Type,
+                "expected a function written in Python, but got " + describe_type_of(function.ptr()));
   }
   std::vector<ArgumentType> types;
   for (const py::handle type : argument_types) {
@@ -52,7 +53,8 @@ void bind_compiler(py::module_& module) {
   module.def("is_builtin", [](std::string_view path) { return builtin_kind(path).has_value(); });
   module.def("builtin_members",
              [](std::string_view path) { return to_object(map_to_tuple(builtin_members(path), to_str)); });
-  module.def("annotated_type", [](std::string_view text) { return to_object(to_python_type(annotated_type(text))); });
+  module.def("annotated_type",
+             [](std::string_view text) { return to_object(to_python_type(annotated_type(text))); });
   module.def("signature_types", signature_types);
   module.def("result_type", result_type_of);
   module.def("sanitizing", sanitizing);

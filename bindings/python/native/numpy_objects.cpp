@@ -1,4 +1,4 @@
-#include "numpy.h"
+#include "numpy_objects.h"
 
 #include <pybind11/numpy.h>
 
@@ -25,7 +25,8 @@ PyTypeObject* generic_type = nullptr;
 void load_numpy_types() {
   generic_type = reinterpret_cast<PyTypeObject*>(import_from("numpy", "generic").release());
   // The commonest come first, since a launch searches this list.
-  for (const char* const code : {"f", "i", "d", "l", "I", "L", "B", "b", "h", "H", "q", "Q", "?", "e", "F", "D"}) {
+  for (const char* const code :
+       {"f", "i", "d", "l", "I", "L", "B", "b", "h", "H", "q", "Q", "?", "e", "F", "D"}) {
     const py::dtype dtype(code);
     number_types.push_back({reinterpret_cast<PyTypeObject*>(dtype.attr("type").ptr()), dtype.num(),
                             scalar_named(dtype.attr("name").cast<std::string>()).value()});

@@ -1,0 +1,58 @@
+"""GPU kernels in plain Python, compiled to PTX or to native code for the CPU.
+
+@cudapy.kernel
+def scale(a, x):
+    x[cudapy.idx] *= a
+
+scale(len(x))(2.0, x)
+"""
+
+import builtins as _builtins
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from cudapy import _intrinsics, creation, errors, kernels, runtime, types
+from cudapy.array import CudaArray
+from cudapy.creation import *
+from cudapy.errors import *
+from cudapy.kernels import *
+from cudapy.runtime import *
+from cudapy.types import *
+
+if _TYPE_CHECKING:
+    from cudapy import cuda as cuda
+    from cudapy.raw import *
+
+__version__ = "0.1.0"
+
+# What is loaded at its first use, so that importing cudapy stays quick.
+_LAZY_MODULES = ("cuda",)
+_LAZY_NAMES = {
+    "cudapy.raw": ("In", "InOut", "Out", "SourceModule", "load_module"),
+}
+_MODULE_OF = {name: module for module, names in _LAZY_NAMES.items() for name in names}
+
+_PUBLIC = {
+    "CudaArray",
+    *(name for module in (creation, errors, kernels, runtime, types) for name in module.__all__),
+    *_intrinsics.members("cudapy"),
+    *_LAZY_MODULES,
+    *_MODULE_OF,
+}
+__all__ = sorted(_PUBLIC.difference(vars(_builtins)))
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _LAZY_MODULES:
+        value: _Any = _importlib.import_module(f"cudapy.{name}")
+    elif name in _MODULE_OF:
+        value = getattr(_importlib.import_module(_MODULE_OF[name]), name)
+    elif (value := _intrinsics.intrinsic(f"cudapy.{name}")) is None:
+        raise AttributeError(f"module 'cudapy' has no attribute '{name}'", name=name)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_PUBLIC)
