@@ -1,11 +1,7 @@
 #include "codegen/compile.h"
 
 #include "codegen/host/host.h"
-#if __has_include("codegen/nvptx/nvptx.h")
 #include "codegen/nvptx/nvptx.h"
-#else
-#define nvptx host
-#endif
 
 namespace cudapy::codegen {
 

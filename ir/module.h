@@ -41,8 +41,12 @@ struct Param {
 
   // Set by specialisation, for a `Pointer`.
   std::int64_t alignment = 1;
-  bool exclusive = false;  ///< No other parameter reaches its memory, unless neither is written.
+  bool exclusive = false;   ///< No other parameter reaches its memory, unless neither is written.
+  bool unchanging = false;  ///< Exclusive, and never written.
 };
+
+/// On a GPU, a free layout with no fixed block has blocks of at most this many threads.
+inline constexpr std::int64_t kFreeBlockThreads = 256;
 
 /// How the threads of a specialised kernel map to the hardware.
 struct Schedule {

@@ -305,13 +305,14 @@ void read_settings(TextScanner& in, Module& module) {
   module.sites.resize(sites);
 }
 
-// param: "param" ROLE STRING ("item" NUMBER "align" NUMBER "exclusive"? | "axis" NUMBER)?
+// param: "param" ROLE STRING ("item" NUMBER "align" NUMBER "exclusive"? "unchanging"? | "axis" NUMBER)?
 Param read_param(TextScanner& in) {
   Param param{.role = static_cast<Param::Role>(in.choice(kRoleNames)), .name = in.string()};
   if (param.role == Param::Role::Pointer) {
     param.item_bytes = in.labelled_number("item");
     param.alignment = in.labelled_number("align");
     param.exclusive = in.accept("exclusive");
+    param.unchanging = in.accept("unchanging");
   } else if (param.role != Param::Role::Scalar) {
     param.axis = static_cast<int>(in.labelled_number("axis"));
   }

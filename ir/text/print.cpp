@@ -79,6 +79,7 @@ class Printer {
     if (param.role == Param::Role::Pointer) {
       put(" item {} align {}", param.item_bytes, param.alignment);
       flag(param.exclusive, "exclusive");
+      flag(param.unchanging, "unchanging");
     } else if (param.role != Param::Role::Scalar) {
       put(" axis {}", param.axis);
     }

@@ -1,0 +1,96 @@
+#include "codegen/nvptx/libdevice.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Linker/Linker.h>
+
+#include "ir/diagnostic.h"
+
+asm(".pushsection .rodata\n"
+    ".balign 16\n"
+    ".hidden cudapy_libdevice_begin, cudapy_libdevice_end\n"
+    "cudapy_libdevice_begin:\n"
+    ".incbin \"" CUDAPY_LIBDEVICE
+    "\"\n"
+    "cudapy_libdevice_end:\n"
+    ".popsection\n");
+
+extern "C" const char cudapy_libdevice_begin[];
+extern "C" const char cudapy_libdevice_end[];
+
+namespace cudapy::codegen::nvptx {
+namespace {
+
+constexpr llvm::StringLiteral kPrefix = "__nv_";
+
+bool has_fast_form(ir::MathFunction function) {
+  using enum ir::MathFunction;
+  return llvm::is_contained({Exp, Exp10, Log, Log2, Log10, Pow, Sin, Cos, Tan}, function);
+}
+
+/// The library asks how it is being compiled. Subnormals are kept, and division and roots are exact.
+void answer_reflection(llvm::Module& module, int sm) {
+  llvm::Function* reflect = module.getFunction("__nvvm_reflect");
+  if (reflect == nullptr) {
+    return;
+  }
+  for (llvm::User* user : llvm::make_early_inc_range(reflect->users())) {
+    auto* call = llvm::cast<llvm::CallInst>(user);
+    llvm::StringRef question;
+    llvm::getConstantStringInfo(call->getArgOperand(0)->stripPointerCasts(), question);
+    const int answer = question == "__CUDA_ARCH" ? 10 * sm : (question.starts_with("__CUDA_PREC_") ? 1 : 0);
+    call->replaceAllUsesWith(llvm::ConstantInt::get(call->getType(), answer));
+    call->eraseFromParent();
+  }
+}
+
+void make_private(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    const bool is_entry = function.getCallingConv() == llvm::CallingConv::PTX_Kernel;
+    if (!function.isDeclaration() && !is_entry && function.getName().starts_with("__")) {
+      function.setLinkage(llvm::Function::InternalLinkage);
+      if (!function.hasFnAttribute(llvm::Attribute::NoInline)) {
+        function.addFnAttr(llvm::Attribute::AlwaysInline);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+llvm::Value* call_libdevice(Unit& unit, ir::MathFunction function, Operands operands) {
+  llvm::Type* type = operands[0]->getType();
+  const bool single = type->isFloatTy();
+  const bool fast = single && unit.source().options.fastmath && has_fast_form(function);
+  const std::string name =
+      kPrefix.str() + (fast ? "fast_" : "") + std::string(ir::info(function).name) + (single ? "f" : "");
+  const llvm::SmallVector<llvm::Type*, 2> params(operands.size(), type);
+  return unit.builder().CreateCall(
+      unit.module().getOrInsertFunction(name, llvm::FunctionType::get(type, params, /*isVarArg=*/false)),
+      operands);
+}
+
+bool link_libdevice(Unit& unit, int sm) {
+  llvm::Module& module = unit.module();
+  const auto is_wanted = [](const llvm::Function& function) {
+    return function.isDeclaration() && function.getName().starts_with(kPrefix);
+  };
+  if (llvm::none_of(module, is_wanted)) {
+    return false;
+  }
+  const llvm::StringRef bitcode(cudapy_libdevice_begin, cudapy_libdevice_end - cudapy_libdevice_begin);
+  auto library = llvm::getLazyBitcodeModule({bitcode, "libdevice"}, unit.context());
+  if (!library) {
+    ir::internal_error("cannot read libdevice: " + llvm::toString(library.takeError()));
+  }
+  (*library)->setTargetTriple(module.getTargetTriple());
+  (*library)->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded)) {
+    ir::internal_error("cannot link libdevice");
+  }
+  answer_reflection(module, sm);
+  make_private(module);
+  return true;
+}
+
+}  // namespace cudapy::codegen::nvptx

@@ -1,0 +1,72 @@
+#include "codegen/nvptx/nvptx.h"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "codegen/binary.h"
+#include "codegen/emit/emitter.h"
+#include "codegen/nvptx/gpu_target.h"
+#include "codegen/nvptx/libdevice.h"
+
+namespace cudapy::codegen::nvptx {
+namespace {
+
+struct Architecture {
+  int sm;
+  int ptx;  ///< The first version of the ISA that has it, so that the oldest drivers load the code.
+};
+
+constexpr Architecture kArchitectures[] = {{75, 63},  {80, 70},  {86, 71},  {87, 74},  {89, 78}, {90, 78},
+                                           {100, 86}, {103, 88}, {110, 90}, {120, 87}, {121, 88}};
+
+// Our own passes have numbered values, unrolled and vectorised, and the driver optimises again. What is left
+// for LLVM is inlining, arrays that can live in registers, and peepholes.
+constexpr std::string_view kInlining = "function(simplifycfg),always-inline,globaldce,";
+constexpr std::string_view kHelpers = "function(sroa,early-cse,simplifycfg),cgscc(inline),globaldce,";
+constexpr std::string_view kScalar =
+    "function(sroa,infer-address-spaces,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm<allowspeculation>),loop(loop-deletion,loop-unroll-full),sroa,early-cse<memssa>,"
+    "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+
+Machine machine_for(int sm) {
+  for (const Architecture& known : std::views::reverse(kArchitectures)) {
+    if (known.sm <= sm) {
+      return {"nvptx64-nvidia-cuda", fmt::format("sm_{}", known.sm), fmt::format("+ptx{}", known.ptx)};
+    }
+  }
+  throw Error(
+      ErrorKind::Compile,
+      fmt::format("sm_{} is not supported: cudapy needs a GPU of compute capability 7.5 (sm_75) or later",
+                  sm));
+}
+
+void make_entry(const ir::Module& module, llvm::Function& kernel) {
+  kernel.setName(entry_symbol(module.kernel().name));
+  kernel.setLinkage(llvm::Function::ExternalLinkage);
+  kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
+  const ir::Schedule& schedule = module.schedule;
+  const std::int64_t most =
+      schedule.block ? schedule.block->volume() : (schedule.free_layout ? ir::kFreeBlockThreads : 1024);
+  if (module.options.max_registers > 0) {
+    // The driver ignores a register limit beside a limit on threads.
+    kernel.addFnAttr("nvvm.maxnreg", std::to_string(module.options.max_registers));
+  } else {
+    kernel.addFnAttr("nvvm.maxntid", std::to_string(most));
+  }
+}
+
+}  // namespace
+
+std::string compile(const ir::Module& module, const ir::Target& target, Output output) {
+  Unit unit(module, machine_for(target.sm), output);
+  GpuTarget gpu(unit, target.sm);
+  llvm::Function* kernel = emit_kernel(unit, gpu);
+  gpu.finish(*kernel);
+  make_entry(module, *kernel);
+  const bool linked = link_libdevice(unit, target.sm);
+  unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", unit.traits().calls ? kHelpers : "", kScalar));
+  return unit.finish();
+}
+
+}  // namespace cudapy::codegen::nvptx

@@ -1,0 +1,124 @@
+#include "codegen/nvptx/status.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <cstddef>
+
+#include "codegen/binary.h"
+#include "codegen/emit/support.h"
+#include "codegen/nvptx/address_spaces.h"
+#include "codegen/nvptx/registers.h"
+
+namespace cudapy::codegen::nvptx {
+
+using llvm::AtomicRMWInst;
+using llvm::Value;
+
+constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+
+Value* StatusWriter::field(Value* base, std::size_t offset) const {
+  return unit_->builder().CreatePtrAdd(base, unit_->builder().getInt64(offset));
+}
+
+Value* StatusWriter::load_pointer(std::size_t offset) const {
+  return unit_->builder().CreateLoad(unit_->builder().getPtrTy(kGlobalSpace), field(status_, offset));
+}
+
+void StatusWriter::fail(std::int64_t site, Operands words, Operands thread) {
+  // Keeps the block, and the copies for its values, off the path that does not fail.
+  unit_->builder().CreateIntrinsic(llvm::Intrinsic::sideeffect, {});
+  failures_.push_back({unit_->builder().GetInsertBlock(), site, Results(words), Results(thread)});
+}
+
+void StatusWriter::print(std::int64_t site, Operands words) {
+  Builder& builder = unit_->builder();
+  Value* length = builder.getInt64(words.size() + 1);
+  Value* start = builder.CreateAtomicRMW(
+      AtomicRMWInst::Add, field(status_, offsetof(DeviceStatus, print_words)), length, {}, kRelaxed);
+  Value* capacity =
+      builder.CreateLoad(builder.getInt64Ty(), field(status_, offsetof(DeviceStatus, print_capacity)));
+  if_rarely(builder, builder.CreateICmpULE(builder.CreateAdd(start, length), capacity), [&] {
+    Value* line =
+        builder.CreateGEP(builder.getInt64Ty(), load_pointer(offsetof(DeviceStatus, print_buffer)), start);
+    Value* owner = builder.CreateShl(builder.CreateZExt(executable_, builder.getInt64Ty()), 32);
+    builder.CreateStore(builder.CreateOr(owner, site + 1), line);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      builder.CreateStore(words[i], field(line, (i + 1) * sizeof(ir::Word)));
+    }
+  });
+}
+
+Value* StatusWriter::poll() {
+  Builder& builder = unit_->builder();
+  return builder.CreateIsNotNull(builder.CreateLoad(
+      builder.getInt32Ty(), field(status_, offsetof(DeviceStatus, failed)), /*isVolatile=*/true));
+}
+
+void StatusWriter::finish() {
+  if (failures_.empty()) {
+    return;
+  }
+  Builder& builder = unit_->builder();
+  llvm::Instruction* exit = failures_.front().block->getTerminator()->clone();
+  builder.SetInsertPoint(failures_.front().block->getTerminator());
+  llvm::BasicBlock* shared = new_block(builder, "failed");
+  builder.SetInsertPoint(shared);
+
+  const auto gather = [&](llvm::Type* type, const auto& pick) {
+    llvm::PHINode* phi = builder.CreatePHI(type, failures_.size());
+    for (const Failure& failure : failures_) {
+      Value* value = pick(failure);
+      phi->addIncoming(value != nullptr ? value : llvm::Constant::getNullValue(type), failure.block);
+    }
+    return phi;
+  };
+  const auto gather_all = [&](Results Failure::* member) {
+    Results phis;
+    const auto has_next = [&](const Failure& failure) { return phis.size() < (failure.*member).size(); };
+    while (llvm::any_of(failures_, has_next)) {
+      phis.push_back(gather(builder.getInt64Ty(), [&](const Failure& failure) {
+        return has_next(failure) ? (failure.*member)[phis.size()] : nullptr;
+      }));
+    }
+    return phis;
+  };
+  Value* site =
+      gather(builder.getInt32Ty(), [&](const Failure& failure) { return builder.getInt32(failure.site); });
+  const Results words = gather_all(&Failure::words);
+  write_record(site, words, gather_all(&Failure::thread));
+  builder.Insert(exit);
+
+  for (const Failure& failure : failures_) {
+    failure.block->getTerminator()->eraseFromParent();
+    builder.SetInsertPoint(failure.block);
+    builder.CreateBr(shared);
+  }
+}
+
+void StatusWriter::write_record(Value* site, Operands words, Operands thread) {
+  Builder& builder = unit_->builder();
+  Value* earlier = builder.CreateAtomicRMW(
+      AtomicRMWInst::Xchg, field(status_, offsetof(DeviceStatus, failed)), builder.getInt32(1), {}, kRelaxed);
+  if_rarely(builder, builder.CreateIsNull(earlier), [&] {
+    Value* record = load_pointer(offsetof(DeviceStatus, record));
+    const auto put = [&](Value* value, std::size_t offset) {
+      builder.CreateStore(value, field(record, offset));
+    };
+    put(executable_, offsetof(FailureRecord, executable));
+    put(builder.CreateZExt(site, builder.getInt64Ty()), offsetof(FailureRecord, site));
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      put(axis < thread.size()
+              ? thread[axis]
+              : read_place(*unit_, ir::Op::GlobalIdx, static_cast<int>(axis), builder.getInt64Ty()),
+          offsetof(FailureRecord, thread) + axis * sizeof(std::int64_t));
+    }
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      put(words[i], offsetof(FailureRecord, values) + i * sizeof(ir::Word));
+    }
+    builder.CreateIntrinsic(llvm::Intrinsic::nvvm_membar_sys, {});
+    builder.CreateStore(builder.getInt32(1), field(record, offsetof(FailureRecord, ready)),
+                        /*isVolatile=*/true);
+  });
+}
+
+}  // namespace cudapy::codegen::nvptx

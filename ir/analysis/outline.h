@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace cudapy::ir {
+
+/// What one construct holds, at any depth.
+struct Contents {
+  std::vector<InstId> breaks;     ///< That name it.
+  std::vector<InstId> continues;  ///< That name it.
+  std::int64_t size = 0;          ///< Instructions, not counting constants.
+  bool escapes = false;           ///< A `break`, `continue` or `return` in it leaves something around it too.
+  bool has_loop = false;
+  bool writes = false;  ///< Has an op that writes or converges.
+  bool converges = false;
+};
+
+/// The shape of a function's control flow.
+class Outline {
+ public:
+  explicit Outline(const Function& function);
+
+  const Contents& operator[](InstId construct) const { return contents_[slots_[construct.index]]; }
+  const Contents& whole() const { return contents_.front(); }
+
+  /// The construct directly around `inst`; none in the function's own region.
+  InstId parent(InstId inst) const { return parents_[inst.index]; }
+  RegionId region_of(InstId inst) const { return regions_[inst.index]; }
+  bool encloses(InstId construct, InstId inst) const;
+  /// How many of the `break`s that name `construct` lie in its region `region`.
+  int breaks_in(InstId construct, RegionId region) const;
+
+ private:
+  /// Returns the least depth of a construct that an exit in the region names, or -1 for a `return`.
+  int scan(const Function& function, RegionId region, InstId owner, int depth);
+
+  std::vector<Contents> contents_{1};
+  std::vector<std::uint32_t> slots_;
+  std::vector<InstId> parents_;
+  std::vector<RegionId> regions_;
+  std::vector<int> depths_;
+};
+
+/// Whether the instruction itself may report a failure.
+inline bool may_fail(const Inst& inst) {
+  return inst.op == Op::Check || inst.op == Op::Fail || (inst.op == Op::Index && inst.attribute != kNoSite);
+}
+
+}  // namespace cudapy::ir

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/module.h"
+#include "ir/prologue.h"
+
+namespace cudapy::ir {
+
+/// Moves to the host the costly arithmetic that is the same in every thread (f64, divisions), as new
+/// parameters, and drops the parameters that are no longer used. The prologue takes the old ones.
+Prologue hoist_invariants(Module& module);
+
+/// The prologue that passes every parameter on.
+Prologue identity_prologue(const Module& module);
+
+}  // namespace cudapy::ir

@@ -1,0 +1,101 @@
+#include "ir/passes/simplify.h"
+
+#include <algorithm>
+
+#include "ir/rewrite/rewriter.h"
+
+namespace cudapy::ir {
+namespace {
+
+constexpr std::int64_t kMaxFlattenedSize = 32;
+
+class Canonicalizer : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(InstId id) override {
+    const Inst& inst = source()[id];
+    if (inst.op == Op::If && outline()[id].size <= kMaxFlattenedSize && is_flat(id)) {
+      flatten(inst);
+    } else if (const ValueId query = spelled_query(inst)) {
+      bind(inst.result(), query);
+    } else {
+      copy(id, inst);
+    }
+  }
+
+  bool is_cheap(InstId id) const {
+    const Inst& inst = source()[id];
+    switch (inst.op) {
+      case Op::If:
+        return is_flat(id);
+      case Op::Div:
+      case Op::Sqrt:
+      case Op::Math:
+        return false;
+      case Op::FloorDiv:
+      case Op::Mod:
+        return source().constant(inst.operands[1]).has_value();
+      default:
+        return info(inst.op).effect == Effect::Pure;
+    }
+  }
+
+  /// Whether each arm only computes cheap values and gives them as results.
+  bool is_flat(InstId id) const {
+    return std::ranges::all_of(source()[id].regions, [&](RegionId arm) {
+      const std::vector<InstId>& insts = source()[arm].insts;
+      return source().exit_of(arm).target == id &&
+             std::all_of(insts.begin(), insts.end() - 1, [&](InstId inner) { return is_cheap(inner); });
+    });
+  }
+
+  void flatten(const Inst& branch) {
+    for (const RegionId arm : branch.regions) {
+      const std::span<const InstId> insts = source()[arm].insts;
+      rewrite_all(insts.first(insts.size() - 1));
+    }
+    const Values if_true = map(source().exit_of(branch.regions[0]).operands);
+    const Values if_false = map(source().exit_of(branch.regions[1]).operands);
+    for (std::size_t i = 0; i < branch.results.size(); ++i) {
+      bind(branch.results[i], out().select(map(branch.operands[0]), if_true[i], if_false[i]));
+    }
+  }
+
+  /// The axis of `value`, if it is the product of the queries `op` and `blockdim` on one axis.
+  std::optional<std::int64_t> axis_times_block(const Inst* product, Op op) const {
+    for (int side = 0; product != nullptr && side < 2; ++side) {
+      const Inst* query = source().defined_by(product->operands[side], op);
+      const Inst* block = source().defined_by(product->operands[1 - side], Op::BlockDim);
+      if (query != nullptr && block != nullptr && query->attribute == block->attribute) {
+        return query->attribute;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // A kernel that names its blocks is launched in whole blocks, so both spellings give the same number.
+  ValueId spelled_query(const Inst& inst) {
+    if (inst.op == Op::Mul) {
+      const std::optional<std::int64_t> axis = axis_times_block(&inst, Op::GridDim);
+      return axis ? out().query(Op::GlobalSize, static_cast<int>(*axis)) : ValueId{};
+    }
+    for (int side = 0; inst.op == Op::Add && side < 2; ++side) {
+      const Inst* thread = source().defined_by(inst.operands[side], Op::ThreadIdx);
+      const Inst* product = source().defined_by(inst.operands[1 - side], Op::Mul);
+      if (thread != nullptr && axis_times_block(product, Op::BlockIdx) == thread->attribute) {
+        return out().query(Op::GlobalIdx, static_cast<int>(thread->attribute));
+      }
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+void simplify(Module& module) { rewrite_functions<Rewriter>(module); }
+
+void canonicalize(Module& module) { rewrite_functions<Canonicalizer>(module); }
+
+}  // namespace cudapy::ir

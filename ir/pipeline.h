@@ -1,0 +1,31 @@
+// The passes, in order. `prepare` runs once for each lowering, and `specialize` once for each variant.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ir/facts.h"
+#include "ir/module.h"
+#include "ir/prologue.h"
+#include "ir/target.h"
+
+namespace cudapy::ir {
+
+/// Called after each pass that ran, with the time that it took.
+using PassObserver = std::function<void(std::string_view pass, const Module& module, double seconds)>;
+
+/// Puts the front end's output into the form that launches are analysed on.
+void prepare(Module& module, const PassObserver& observer = {});
+
+struct Specialization {
+  Module module;
+  /// Takes the prepared module's parameters, then the thread count on each axis of the code.
+  Prologue prologue;
+  std::int64_t added_shared_bytes = 0;  ///< To the dynamic shared memory of each launch.
+};
+
+/// `facts` were found on `prepared`. A tuned layout needs a sample.
+Specialization specialize(const Module& prepared, const Target& target, const Facts& facts,
+                          const Sample& sample, const PassObserver& observer = {});
+
+}  // namespace cudapy::ir

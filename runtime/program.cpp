@@ -1,0 +1,81 @@
+#include "runtime/program.h"
+
+#include <atomic>
+#include <cudapy/host.hpp>
+#include <cudapy/stream.hpp>
+#include <forward_list>
+#include <mutex>
+
+#include "runtime/variants/explain.h"
+#include "runtime/variants/launcher.h"
+#include "runtime/variants/listing.h"
+
+namespace cudapy::runtime {
+
+struct Program::State {
+  /// A list that only grows, so that launches read it without a lock.
+  struct Node {
+    Node(const Subject& subject, DeviceBackend& device, const ir::Target& target, Node* rest)
+        : backend(&device), launcher(subject, device, target), next(rest) {}
+
+    const DeviceBackend* backend;
+    Launcher launcher;
+    Node* next;
+  };
+
+  State(ir::Module module, Remarks notes) : subject(std::move(module)), remarks(std::move(notes)) {}
+
+  Launcher* find(const DeviceBackend& backend, bool sanitize) const {
+    for (Node* node = first.load(std::memory_order_acquire); node != nullptr; node = node->next) {
+      if (node->backend == &backend && node->launcher.machine().target.sanitize == sanitize) {
+        return &node->launcher;
+      }
+    }
+    return nullptr;
+  }
+
+  Launcher& launcher(DeviceBackend& backend, bool sanitize) {
+    if (Launcher* known = find(backend, sanitize)) {
+      return *known;
+    }
+    const std::lock_guard lock(mutex);
+    if (Launcher* known = find(backend, sanitize)) {
+      return *known;
+    }
+    ir::Target target = backend.target();
+    target.sanitize = sanitize;
+    Node& node = nodes.emplace_front(subject, backend, target, first.load());
+    first.store(&node, std::memory_order_release);
+    return node.launcher;
+  }
+
+  const Subject subject;
+  const Remarks remarks;
+  std::mutex mutex;
+  std::forward_list<Node> nodes;
+  std::atomic<Node*> first = nullptr;
+};
+
+Program::Program(ir::Module module, Remarks remarks)
+    : state_(std::make_unique<State>(std::move(module), std::move(remarks))) {}
+
+Program::~Program() = default;
+
+const ir::Module& Program::module() const { return state_->subject.lowered; }
+
+const ir::Traits& Program::traits() const { return state_->subject.declared; }
+
+void Program::launch(const Stream& stream, const LaunchInput& input, bool sanitize) {
+  state_->launcher(stream.device().backend(), sanitize).launch(stream, input);
+}
+
+std::string Program::listing(Listing what, const ir::Target& target, const LaunchInput* input) const {
+  const Blocking blocking;
+  return make_listing(state_->subject, what, target, input);
+}
+
+std::string Program::explain(const Device& device, const LaunchInput& input) {
+  return explain_launch(state_->subject, state_->remarks, state_->launcher(device.backend(), false), input);
+}
+
+}  // namespace cudapy::runtime

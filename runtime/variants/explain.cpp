@@ -1,0 +1,149 @@
+#include "runtime/variants/explain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ir/analysis/outline.h"
+
+namespace cudapy::runtime {
+namespace {
+
+/// The things to say about each line of each file.
+using Notes = std::map<std::pair<std::uint32_t, std::uint32_t>, std::set<std::string>>;
+
+std::string describe(const Dim3& extent) {
+  std::string text = std::to_string(extent.x);
+  for (int axis = 1; axis < (extent.z > 1 ? 3 : (extent.y > 1 ? 2 : 1)); ++axis) {
+    text += fmt::format(" x {}", extent[axis]);
+  }
+  return text;
+}
+
+std::string describe_check(const ir::Site& site) {
+  switch (site.kind) {
+    case ErrorKind::Index:
+      return site.array.empty() ? "bounds check" : fmt::format("bounds check on {}", site.array);
+    case ErrorKind::ZeroDivision:
+      return "check for a zero divisor";
+    case ErrorKind::UnboundLocal:
+      return "check for an unset name";
+    case ErrorKind::Recursion:
+      return "check of the recursion depth";
+    case ErrorKind::Value:
+      return "check of a value";
+    default:
+      return "check by assert or raise";
+  }
+}
+
+bool computes_f64(const ir::Function& function, const ir::Inst& inst) {
+  const auto is_f64 = [&](ir::ValueId value) { return function.type_of(value) == ir::Type::F64; };
+  return ir::info(inst.op).effect == ir::Effect::Pure && !inst.operands.empty() &&
+         inst.op != ir::Op::Select && (is_f64(inst.result()) || is_f64(inst.operands.back()));
+}
+
+struct Findings {
+  Notes notes;
+  std::set<std::int64_t> checks;
+};
+
+Findings inspect(const ir::Module& module) {
+  Findings findings;
+  for (const ir::Function& function : module.functions) {
+    function.walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst& inst) {
+      if (ir::may_fail(inst)) {
+        const ir::Site& site = module.sites[inst.attribute];
+        findings.checks.insert(inst.attribute);
+        findings.notes[{site.location.file, site.location.line}].insert(describe_check(site) + " remains");
+      } else if (computes_f64(function, inst)) {
+        findings.notes[{inst.location.file, inst.location.line}].insert("computes in float64");
+      }
+    });
+  }
+  return findings;
+}
+
+std::string why_not_widened(const Subject& subject, const ir::Layout& layout) {
+  const ir::Traits& traits = subject.traits;
+  const std::pair<bool, std::string_view> reasons[] = {
+      {traits.uses_shared || traits.uses_barriers, "the kernel uses shared memory or barriers"},
+      {traits.uses_warps, "the kernel uses warp operations"},
+      {traits.uses_asm || traits.prints, "the kernel uses asm or print"},
+      {traits.may_wait, "a thread may wait for another"},
+      {traits.names_blocks, "the kernel reads its block's shape or its place in it"},
+      {traits.uses_local || traits.calls, "the kernel has local arrays or calls that are not inlined"},
+      {!layout.tuned || layout.lanes == 1, "the launch is too small to gain, or tuning is off"},
+  };
+  const auto* found = std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
+  return std::string(found != std::end(reasons) ? found->second : "it would not make the kernel faster");
+}
+
+std::string describe_threads(const Subject& subject, const Variant& variant, const ir::Target& target) {
+  const ir::Schedule& schedule = variant.schedule;
+  std::string text;
+  if (!target.is_gpu()) {
+    text = schedule.simd ? "threads are widened into SIMD lanes where the kernel allows it"
+                         : "threads are not widened: the launch is too small to gain, or tuning is off";
+  } else if (schedule.widening == Dim3()) {
+    text = "threads are not widened: " + why_not_widened(subject, variant.facts.layout);
+  } else {
+    text = fmt::format("threads are widened: each GPU thread runs {} of them", describe(schedule.widening));
+  }
+  if (schedule.axes[0] != 0) {
+    text += fmt::format("\n  the launch's {} axis runs along the hardware's x", "xyz"[schedule.axes[0]]);
+  }
+  return text;
+}
+
+std::string describe_usage(const ResourceUsage& usage, const Dispatch& dispatch,
+                           const DeviceProperties& device) {
+  const double resident = static_cast<double>(usage.resident_blocks * dispatch.block.volume());
+  return fmt::format(
+      "  {} blocks of {} threads\n  {} registers and {} bytes of local memory a thread; occupancy {:.0f}%\n",
+      describe(dispatch.grid), describe(dispatch.block), usage.registers, usage.local_bytes,
+      100 * resident / device.threads_per_processor);
+}
+
+}  // namespace
+
+std::string explain_launch(const Subject& subject, const Program::Remarks& remarks, Launcher& launcher,
+                           const LaunchInput& input) {
+  const Machine& machine = launcher.machine();
+  const std::string& name = subject.prepared.kernel().name;
+  const Launcher::Plan plan = launcher.settled_plan(input);
+  const std::optional<Shape> shape = shape_of(subject, input.geometry, machine.properties);
+  if (!shape) {
+    return fmt::format("{}: the launch has no threads, so nothing runs\n", name);
+  }
+  const ir::Facts& facts = plan.variant->facts;
+  const ir::Sample sample = Survey(subject, machine, input, *shape).sample(facts.layout);
+  const ir::Module module = ir::specialize(subject.prepared, machine.target, facts, sample).module;
+  Findings findings = inspect(module);
+  for (const auto& [location, remark] : remarks) {
+    findings.notes[{location.file, location.line}].insert(remark);
+  }
+
+  const std::size_t written = inspect(subject.lowered).checks.size();
+  std::string text =
+      fmt::format("{} on {}, {} threads\n  {}\n", name, machine.properties.model, describe(shape->threads),
+                  describe_threads(subject, *plan.variant, machine.target));
+  if (const std::optional<ResourceUsage> usage = plan.variant->executable->usage(plan.dispatch)) {
+    text += describe_usage(*usage, plan.dispatch, machine.properties);
+  }
+  text += findings.checks.empty()
+              ? "  no checks remain\n"
+              : fmt::format("  {} of {} checks remain\n", findings.checks.size(), written);
+  for (const auto& [place, notes] : findings.notes) {
+    for (const std::string& note : notes) {
+      if (place.second != 0) {
+        text += fmt::format("{}:{}: {}\n", module.files[place.first]->name, place.second, note);
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,33 @@
+// From the geometry that a user asks for to the one that the hardware runs.
+#pragma once
+
+#include <cudapy/device.hpp>
+#include <cudapy/options.hpp>
+#include <optional>
+
+#include "runtime/executable.h"
+#include "runtime/variants/subject.h"
+
+namespace cudapy::runtime {
+
+/// The threads that a launch stands for.
+struct Shape {
+  Dim3 grid;
+  Dim3 block;
+  Dim3 threads;  ///< Fewer than the blocks hold, if the launch is by a thread count that must be kept.
+  bool block_is_given = false;
+};
+
+/// Throws a `Value` error that names the limit that the launch breaks. A launch of no threads has no shape.
+std::optional<Shape> shape_of(const Subject& subject, const Geometry& geometry,
+                              const DeviceProperties& device);
+
+/// A good block for threads that may be grouped in any way.
+Dim3 automatic_block(const Dim3& threads, const DeviceProperties& device);
+
+Dim3 blocks_to_cover(const Dim3& threads, const Dim3& block);
+bool fits(const Dim3& extent, const Dim3& limit);
+/// Does not overflow.
+double thread_total(const Dim3& threads);
+
+}  // namespace cudapy::runtime

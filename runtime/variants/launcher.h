@@ -1,0 +1,58 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/variants/library.h"
+
+namespace cudapy::runtime {
+
+/// Launches one kernel on one device. A launch like an earlier one costs a comparison. Thread-safe.
+class Launcher {
+ public:
+  Launcher(const Subject& subject, DeviceBackend& backend, const ir::Target& target);
+
+  void launch(const Stream& stream, const LaunchInput& input);
+
+  struct Plan {
+    const Variant* variant = nullptr;  ///< Null when there are no threads to run.
+    Dispatch dispatch;
+  };
+  /// What repeated launches of `input` settle on.
+  Plan settled_plan(const LaunchInput& input);
+  const Machine& machine() const { return machine_; }
+
+ private:
+  using Signature = std::vector<ir::Word>;
+  struct SignatureHash {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+    std::size_t operator()(std::span<const ir::Word> signature) const;
+  };
+  struct SignatureEqual {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+    bool operator()(std::span<const ir::Word> a, std::span<const ir::Word> b) const;
+  };
+  using Plans = std::unordered_map<Signature, Plan, SignatureHash, SignatureEqual>;
+
+  std::optional<Plan> recall(std::span<const ir::Word> signature);
+  void remember(std::span<const ir::Word> signature, const Plan& plan);
+  Plan make_plan(const LaunchInput& input, std::span<const ir::Word> signature);
+  Plan plan_for(const Survey& survey, Tier tier);
+
+  const Subject& subject_;
+  const Machine machine_;
+
+  /// Held briefly, and never while waiting for the host's own lock.
+  std::mutex plans_mutex_;
+  Plans plans_;
+  const Plans::value_type* latest_ = nullptr;
+
+  std::mutex library_mutex_;
+  VariantLibrary library_;
+  bool has_run_large_ = false;
+};
+
+}  // namespace cudapy::runtime

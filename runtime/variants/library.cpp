@@ -1,0 +1,126 @@
+#include "runtime/variants/library.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/compile.h"
+#include "ir/text.h"
+#include "runtime/disk_cache.h"
+
+namespace cudapy::runtime {
+namespace {
+
+/// For one layout, later variants assume only what all launches so far have had in common.
+constexpr int kExactVariants = 2;
+/// For one layout, a variant after this many assumes no proofs, and so is the last.
+constexpr int kVariantsPerLayout = 8;
+/// Past this many variants, a launch that fits none gets the one with the fewest facts.
+constexpr std::size_t kMaxVariants = 64;
+
+bool constants_hold(const ir::Constants& assumed, const ir::Constants& actual) {
+  for (std::size_t i = 0; i < assumed.size(); ++i) {
+    if (assumed[i] && (i >= actual.size() || actual[i] != assumed[i])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void keep_common(ir::Constants& constants, const ir::Constants& others) {
+  for (std::size_t i = 0; i < constants.size(); ++i) {
+    if (i >= others.size() || constants[i] != others[i]) {
+      constants[i].reset();
+    }
+  }
+}
+
+}  // namespace
+
+const Variant* VariantLibrary::find(const ir::Facts& facts) const {
+  const auto found = std::ranges::find_if(variants_, [&](const Variant& variant) {
+    return variant.facts.layout == facts.layout && constants_hold(variant.facts.constants, facts.constants) &&
+           facts.proofs.implies(variant.facts.proofs);
+  });
+  return found != variants_.end() ? &*found : nullptr;
+}
+
+void VariantLibrary::watch(const Survey& survey) {
+  const ir::Constants constants = survey.facts(Tier::Tuned).constants;
+  steady_ = steady_.value_or(constants);
+  keep_common(*steady_, constants);
+}
+
+ir::Facts VariantLibrary::generalize(ir::Facts facts) const {
+  const auto is_sibling = [&](const Variant& variant) { return variant.facts.layout == facts.layout; };
+  const auto siblings = std::ranges::count_if(variants_, is_sibling);
+  if (steady_) {
+    keep_common(facts.constants, *steady_);
+  }
+  if (siblings > 0) {
+    facts.proofs.discard(ir::Proofs::kTrue | ir::Proofs::kFalse);
+  }
+  for (const Variant& variant : variants_) {
+    if (siblings >= kExactVariants && is_sibling(variant)) {
+      facts.proofs.intersect(variant.facts.proofs);
+      facts.constants.clear();
+    }
+  }
+  if (siblings >= kVariantsPerLayout - 1) {
+    facts.proofs = {};
+  }
+  return facts;
+}
+
+const Variant& VariantLibrary::obtain(const Survey& survey, Tier tier) {
+  if (tier == Tier::Tuned) {
+    watch(survey);
+  }
+  ir::Facts facts = survey.facts(tier);
+  const Variant* found = find(facts);
+  if (found == nullptr && variants_.size() >= kMaxVariants) {
+    facts = survey.fewest_facts();
+    found = find(facts);
+  }
+  return found != nullptr ? *found : compile(survey, generalize(std::move(facts)));
+}
+
+const Variant& VariantLibrary::compile(const Survey& survey, ir::Facts facts) {
+  ir::Specialization made =
+      ir::specialize(subject_.prepared, machine_.target, facts, survey.sample(facts.layout));
+  survey.dispatch(made.module.schedule);
+  std::shared_ptr<Executable> executable = load(made.module);
+  return variants_.emplace_back(Variant{std::move(facts), made.module.schedule, std::move(made.prologue),
+                                        made.added_shared_bytes, std::move(executable)});
+}
+
+std::shared_ptr<Executable> VariantLibrary::load(const ir::Module& module) {
+  const ir::Target& target = machine_.target;
+  const bool shows_lines = module.options.lineinfo || target.sanitize;
+  std::string description = fmt::format("{} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
+                                        codegen::target_fingerprint(target));
+  description += ir::print(module, shows_lines ? ir::Locations::Show : ir::Locations::Omit);
+  for (std::size_t i = 0; shows_lines && i < module.files.size(); ++i) {
+    description += fmt::format("{} {}\n", module.files[i]->name.size(), module.files[i]->name);
+  }
+
+  // The order of the axes is not in the code, but the executable's reports depend on it.
+  const std::string axes = fmt::format("{} {}", module.schedule.axes[0], module.schedule.axes[1]);
+  std::shared_ptr<Executable>& known = executables_[codegen::digest({description, axes})];
+  if (known) {
+    return known;
+  }
+  const std::optional<disk_cache::Key> key =
+      disk_cache::enabled() ? std::optional(disk_cache::key_of(description)) : std::nullopt;
+  if (const std::optional<std::string> stored = key ? disk_cache::get(*key) : std::nullopt) {
+    return known = backend_.load(module, *stored);
+  }
+  const std::string binary = codegen::compile(module, target, codegen::Output::Binary);
+  known = backend_.load(module, binary);
+  if (key) {
+    disk_cache::put(*key, binary);
+  }
+  return known;
+}
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "codegen/digest.h"
+#include "runtime/backend.h"
+#include "runtime/variants/survey.h"
+
+namespace cudapy::runtime {
+
+struct Variant {
+  ir::Facts facts;
+  ir::Schedule schedule;
+  ir::Prologue prologue;
+  std::int64_t added_shared_bytes = 0;
+  std::shared_ptr<Executable> executable;
+};
+
+/// The variants of one kernel on one device, and the rules that keep them few. Not thread-safe.
+class VariantLibrary {
+ public:
+  VariantLibrary(const Subject& subject, const Machine& machine, DeviceBackend& backend)
+      : subject_(subject), machine_(machine), backend_(backend) {}
+
+  /// A variant whose facts hold for the launch, compiled now if there is none. It lives as long as the
+  /// library.
+  const Variant& obtain(const Survey& survey, Tier tier);
+  /// Remembers the launch's small integers, so that one that changes is never compiled in.
+  void watch(const Survey& survey);
+
+ private:
+  const Variant* find(const ir::Facts& facts) const;
+  ir::Facts generalize(ir::Facts facts) const;
+  const Variant& compile(const Survey& survey, ir::Facts facts);
+  std::shared_ptr<Executable> load(const ir::Module& module);
+
+  const Subject& subject_;
+  const Machine& machine_;
+  DeviceBackend& backend_;
+  std::deque<Variant> variants_;
+  std::optional<ir::Constants> steady_;  ///< The small integers that all large launches have shared.
+  /// Different facts often lead to the same code.
+  std::map<codegen::Digest, std::shared_ptr<Executable>> executables_;
+};
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,99 @@
+#include "runtime/variants/signature.h"
+
+#include <algorithm>
+
+#include "ir/facts.h"
+
+namespace cudapy::runtime {
+namespace {
+
+constexpr std::size_t kGeometryWords = 8;
+
+struct Bytes {
+  ir::Word begin = 0;
+  ir::Word end = 0;
+};
+
+Bytes bytes_of(const Subject& subject, std::span<const ir::Word> params, const ArrayParams& array) {
+  const ir::Word item = subject.prepared.params[array.pointer].item_bytes;
+  Bytes bytes{params[array.pointer], params[array.pointer] + item};
+  for (std::size_t axis = 0; axis < array.rank; ++axis) {
+    if (params[array.extent(axis)] == 0) {
+      return {};
+    }
+    const ir::Word reach = (params[array.extent(axis)] - 1) * params[array.stride(axis)] * item;
+    (static_cast<std::int64_t>(reach) < 0 ? bytes.begin : bytes.end) += reach;
+  }
+  return bytes;
+}
+
+ir::Type type_of_param(const Subject& subject, std::size_t index) {
+  const ir::Function& kernel = subject.prepared.kernel();
+  return kernel.type_of(kernel.params()[index]);
+}
+
+/// An integer that only takes part in arithmetic is known by its size alone: the bits below its sign.
+int size_class(ir::Type type, ir::Word word) {
+  const ir::Word magnitude = ir::is_signed(type) && static_cast<std::int64_t>(word) < 0 ? ~word : word;
+  for (const int bits : {15, 23, 31}) {
+    if (magnitude >> bits == 0) {
+      return bits;
+    }
+  }
+  return 64;
+}
+
+}  // namespace
+
+bool is_exclusive(const Subject& subject, std::span<const ir::Word> params, const ArrayParams& array) {
+  const std::vector<bool>& written = subject.traits.written;
+  const Bytes own = bytes_of(subject, params, array);
+  return std::ranges::none_of(subject.arrays, [&](const ArrayParams& other) {
+    if (!written[array.pointer] && !written[other.pointer]) {
+      return false;
+    }
+    // The rows of a ragged array may lie anywhere.
+    if (subject.traits.indirect || other.pointer == array.pointer) {
+      return subject.traits.indirect;
+    }
+    const Bytes theirs = bytes_of(subject, params, other);
+    return own.begin < theirs.end && theirs.begin < own.end;
+  });
+}
+
+std::size_t signature_size(const Subject& subject) { return kGeometryWords + subject.prepared.params.size(); }
+
+void write_signature(const Subject& subject, const LaunchInput& input, std::span<ir::Word> signature) {
+  const Geometry& geometry = input.geometry;
+  for (int axis = 0; axis < 3; ++axis) {
+    signature[axis] = geometry.extent[axis];
+    signature[3 + axis] = geometry.block ? (*geometry.block)[axis] : 0;
+  }
+  signature[6] = geometry.block ? 1 : 0;
+  signature[7] = geometry.shared_bytes;
+
+  const std::span<ir::Word> words = signature.subspan(kGeometryWords);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    words[i] = input.params[i];
+    if (subject.prepared.params[i].role == ir::Param::Role::Scalar && !subject.ranges.steers(i)) {
+      const ir::Type type = type_of_param(subject, i);
+      words[i] = ir::is_integer(type) ? size_class(type, words[i]) : 0;
+    }
+  }
+  for (const ArrayParams& array : subject.arrays) {
+    const bool aligned = input.params[array.pointer] % ir::kVectorBytes == 0;
+    words[array.pointer] = (aligned ? 1 : 0) | (is_exclusive(subject, input.params, array) ? 2 : 0);
+  }
+}
+
+ir::Interval param_range(const Subject& subject, std::span<const ir::Word> params, std::size_t index) {
+  const ir::Type type = type_of_param(subject, index);
+  if (type != ir::Type::Ptr &&
+      (subject.prepared.params[index].role != ir::Param::Role::Scalar || subject.ranges.steers(index))) {
+    return ir::Interval::point(ir::number_of(type, params[index]));
+  }
+  const ir::Wide limit = ir::Wide{1} << (ir::is_integer(type) ? size_class(type, params[index]) : 64);
+  return ir::Interval{-limit, limit - 1} & ir::Interval::of(type);
+}
+
+}  // namespace cudapy::runtime

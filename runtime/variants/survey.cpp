@@ -1,0 +1,215 @@
+#include "runtime/variants/survey.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "runtime/variants/signature.h"
+
+namespace cudapy::runtime {
+namespace {
+
+// Work is counted in IR instructions run, over all threads.
+constexpr double kGpuWorkToTune = 4e6;
+constexpr double kGpuStepsToTune = 1000;
+constexpr double kGpuWorkToTuneAtOnce = 2e11;
+constexpr double kCpuWorkToTune = 1e6;
+/// Integers up to this size become constants in a tuned variant, until they are seen to vary.
+constexpr ir::Wide kSmall = 256;
+/// Widening leaves at least this many threads for each multiprocessor.
+constexpr double kThreadsToFillProcessor = 512;
+constexpr std::array<int, 3> kOwnAxes{0, 1, 2};
+
+ir::LaunchRanges ranges_of(const Subject& subject, const LaunchInput& input, const Shape& shape) {
+  ir::LaunchRanges ranges{.shared_bytes = ir::Interval::point(input.geometry.shared_bytes)};
+  for (std::size_t i = 0; i < input.params.size(); ++i) {
+    ranges.params.push_back(param_range(subject, input.params, i));
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    ranges.block[axis] = ir::Interval::point(shape.block[axis]);
+    ranges.grid[axis] = ir::Interval::point(shape.grid[axis]);
+    ranges.threads[axis] = ir::Interval::point(shape.threads[axis]);
+  }
+  return ranges;
+}
+
+std::array<int, 3> with_first(int axis) {
+  std::array<int, 3> axes = kOwnAxes;
+  std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
+  return axes;
+}
+
+}  // namespace
+
+Survey::Survey(const Subject& subject, const Machine& machine, const LaunchInput& input, const Shape& shape)
+    : subject_(subject),
+      machine_(machine),
+      input_(input),
+      shape_(shape),
+      findings_(subject.ranges.run(ranges_of(subject, input, shape))) {}
+
+Tier Survey::settled_tier() const {
+  const Tuning tuning = subject_.prepared.options.tuning;
+  if (machine_.target.sanitize || tuning != Tuning::Auto) {
+    return !machine_.target.sanitize && tuning == Tuning::Always ? Tier::Tuned : Tier::Quick;
+  }
+  const double work = findings_.steps * thread_total(shape_.threads);
+  const bool large = machine_.target.is_gpu() ? work >= kGpuWorkToTune || findings_.steps >= kGpuStepsToTune
+                                              : work >= kCpuWorkToTune;
+  return large ? Tier::Tuned : Tier::Quick;
+}
+
+bool Survey::repays_at_once() const {
+  return !machine_.target.is_gpu() || subject_.prepared.options.tuning == Tuning::Always ||
+         findings_.steps * thread_total(shape_.threads) >= kGpuWorkToTuneAtOnce;
+}
+
+Dim3 Survey::threads_along(const std::array<int, 3>& axes) const {
+  return {shape_.threads[axes[0]], shape_.threads[axes[1]], shape_.threads[axes[2]]};
+}
+
+bool Survey::fits_grid(const std::array<int, 3>& axes) const {
+  const Dim3 threads = threads_along(axes);
+  const DeviceProperties& device = machine_.properties;
+  return fits(blocks_to_cover(threads, automatic_block(threads, device)), device.limits.grid);
+}
+
+bool Survey::has_free_layout() const {
+  const bool may_regroup = subject_.traits.threads_are_independent() && !subject_.traits.names_blocks;
+  const bool keeps_blocks = machine_.target.sanitize || subject_.prepared.options.tuning == Tuning::Plain;
+  if (!may_regroup || !fits(shape_.grid, machine_.properties.limits.grid)) {
+    return may_regroup;
+  }
+  return !keeps_blocks && fits_grid(kOwnAxes);
+}
+
+// The axis along which memory is contiguous goes first. So does a long one that would not fit elsewhere.
+std::array<int, 3> Survey::choose_axes(Tier tier) const {
+  if (tier == Tier::Tuned && !subject_.traits.prints) {
+    const std::array<int, 3> votes = subject_.contiguity.votes(input_.params);
+    const auto best = static_cast<int>(std::ranges::max_element(votes) - votes.begin());
+    const std::int64_t enough = std::min<std::int64_t>(shape_.threads.x, machine_.properties.warp_size);
+    if (shape_.threads[best] >= enough && fits_grid(with_first(best))) {
+      return with_first(best);
+    }
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (fits_grid(with_first(axis))) {
+      return with_first(axis);
+    }
+  }
+  return kOwnAxes;
+}
+
+int Survey::lanes() const {
+  const double room =
+      thread_total(shape_.threads) / (kThreadsToFillProcessor * machine_.properties.processors);
+  const bool forced = subject_.prepared.options.tuning == Tuning::Always;
+  for (const int lanes : {32, 16, 4}) {
+    if (forced || room >= lanes) {
+      return lanes;
+    }
+  }
+  return 1;
+}
+
+void Survey::describe_threads(ir::Layout& layout) const {
+  layout.free = has_free_layout();
+  layout.axes = layout.free ? choose_axes(layout.tuned ? Tier::Tuned : Tier::Quick) : kOwnAxes;
+  const Dim3 threads = threads_along(layout.axes);
+  const bool whole_blocks = input_.geometry.block || subject_.declared.needs_whole_blocks();
+  const bool rounded_up = layout.free ? machine_.target.is_gpu() : !whole_blocks;
+  for (int axis = 0; axis < 3; ++axis) {
+    layout.overshoots[axis] =
+        rounded_up && (axis == 0 || threads[axis] > 1 || (!layout.free && shape_.block[axis] > 1));
+  }
+}
+
+void Survey::describe_arrays(ir::Layout& layout) const {
+  const std::span<const ir::Word> params = input_.params;
+  const bool wants_alignment = layout.tuned && machine_.target.is_gpu();
+  layout.params.resize(params.size());
+  for (const ArrayParams& array : subject_.arrays) {
+    layout.params[array.pointer] = {
+        .aligned = wants_alignment && params[array.pointer] % ir::kVectorBytes == 0,
+        .exclusive = !machine_.target.sanitize && is_exclusive(subject_, params, array)};
+    for (std::size_t axis = 0; axis < array.rank; ++axis) {
+      const ir::Word stride = params[array.stride(axis)];
+      const ir::Word bytes = stride * subject_.prepared.params[array.pointer].item_bytes;
+      layout.params[array.stride(axis)] = {
+          .unit = stride == 1, .aligned = wants_alignment && stride != 1 && bytes % ir::kVectorBytes == 0};
+    }
+  }
+}
+
+ir::Constants Survey::small_constants() const {
+  ir::Constants constants(input_.params.size());
+  for (std::size_t i = 0; i < constants.size(); ++i) {
+    const ir::Interval range = param_range(subject_, input_.params, i);
+    if (subject_.ranges.steers(i) && range.is_point() && range.within({-kSmall, kSmall})) {
+      constants[i] = input_.params[i];
+    }
+  }
+  return constants;
+}
+
+ir::Facts Survey::fewest_facts() const {
+  ir::Facts facts;
+  describe_threads(facts.layout);
+  return facts;
+}
+
+ir::Facts Survey::facts(Tier tier) const {
+  if (subject_.prepared.options.tuning == Tuning::Plain) {
+    return fewest_facts();
+  }
+  ir::Facts facts{.layout = {.tuned = tier == Tier::Tuned}, .proofs = findings_.proofs};
+  ir::Layout& layout = facts.layout;
+  describe_threads(layout);
+  describe_arrays(layout);
+  const bool block_is_stable = shape_.block_is_given || subject_.declared.needs_whole_blocks();
+  layout.block = !layout.free && block_is_stable ? std::optional(shape_.block) : std::nullopt;
+  const std::int64_t longest = std::max({shape_.threads.x, shape_.threads.y, shape_.threads.z});
+  layout.narrow_threads = ir::Interval::point(ir::Wide{longest} + ir::kThreadSlack).fits(ir::Type::I32);
+  if (layout.tuned) {
+    layout.lanes = layout.free && machine_.target.is_gpu() ? lanes() : 1;
+    facts.constants = small_constants();
+  } else {
+    // Which way a comparison goes changes too readily with sizes.
+    facts.proofs.discard(ir::Proofs::kTrue | ir::Proofs::kFalse);
+  }
+  return facts;
+}
+
+ir::Sample Survey::sample(const ir::Layout& layout) const {
+  ir::Sample sample{{input_.params.begin(), input_.params.end()}, threads_along(layout.axes)};
+  for (int axis = 0; axis < 3; ++axis) {
+    sample.params.push_back(sample.threads[axis]);
+  }
+  return sample;
+}
+
+Dispatch Survey::dispatch(const ir::Schedule& schedule) const {
+  const DeviceProperties& device = machine_.properties;
+  Dispatch dispatch{shape_.grid, shape_.block, threads_along(schedule.axes), input_.geometry.shared_bytes};
+  if (schedule.free_layout) {
+    const Dim3 hardware = blocks_to_cover(dispatch.threads, schedule.widening);
+    const std::int64_t given = shape_.block.volume();
+    const bool keeps_given = shape_.block_is_given && schedule.axes == kOwnAxes &&
+                             given % device.warp_size == 0 && given > device.warp_size &&
+                             given <= ir::kFreeBlockThreads && fits(shape_.block, hardware) &&
+                             fits(shape_.grid, device.limits.grid);
+    dispatch.block = schedule.block.value_or(keeps_given ? shape_.block : automatic_block(hardware, device));
+    dispatch.grid = blocks_to_cover(hardware, dispatch.block);
+  }
+  if (!fits(dispatch.grid, device.limits.grid)) {
+    const Dim3& limit = device.limits.grid;
+    throw Error(
+        ErrorKind::Value,
+        fmt::format("a launch of ({}, {}, {}) threads needs a grid over the limit of ({}, {}, {}) blocks",
+                    shape_.threads.x, shape_.threads.y, shape_.threads.z, limit.x, limit.y, limit.z));
+  }
+  return dispatch;
+}
+
+}  // namespace cudapy::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <cudapy/device.hpp>
+
+#include "ir/facts.h"
+#include "ir/pipeline.h"
+#include "ir/target.h"
+#include "runtime/executable.h"
+#include "runtime/program.h"
+#include "runtime/variants/geometry.h"
+
+namespace cudapy::runtime {
+
+/// A quick variant compiles fastest. A tuned one is widened, unrolled or vectorised.
+enum class Tier : std::uint8_t { Quick, Tuned };
+
+struct Machine {
+  ir::Target target;
+  DeviceProperties properties;
+};
+
+/// All that can be known of one launch.
+class Survey {
+ public:
+  /// The arguments must outlive it.
+  Survey(const Subject& subject, const Machine& machine, const LaunchInput& input, const Shape& shape);
+
+  /// The tier that repeated launches should settle on.
+  Tier settled_tier() const;
+  /// Whether even a single launch repays that tier.
+  bool repays_at_once() const;
+
+  ir::Facts facts(Tier tier) const;
+  /// The facts that say least, and still fit this kind of launch.
+  ir::Facts fewest_facts() const;
+  ir::Sample sample(const ir::Layout& layout) const;
+  /// Throws a `Value` error if the launch needs more blocks than the device has.
+  Dispatch dispatch(const ir::Schedule& schedule) const;
+
+ private:
+  bool has_free_layout() const;
+  std::array<int, 3> choose_axes(Tier tier) const;
+  Dim3 threads_along(const std::array<int, 3>& axes) const;
+  bool fits_grid(const std::array<int, 3>& axes) const;
+  void describe_threads(ir::Layout& layout) const;
+  void describe_arrays(ir::Layout& layout) const;
+  ir::Constants small_constants() const;
+  int lanes() const;
+
+  const Subject& subject_;
+  const Machine& machine_;
+  const LaunchInput& input_;
+  Shape shape_;
+  ir::RangeFindings findings_;
+};
+
+}  // namespace cudapy::runtime
