@@ -24,7 +24,8 @@ ir::Target gpu_named(std::string_view arch) {
       return target;
     }
   }
-  throw Error(ErrorKind::Value, fmt::format("'{}' is not an architecture; write one such as 'sm_90', or 'cpu'", arch));
+  throw Error(ErrorKind::Value,
+              fmt::format("'{}' is not an architecture; write one such as 'sm_90', or 'cpu'", arch));
 }
 
 ir::Target target_for(Emit what, std::string_view arch) {
@@ -76,8 +77,8 @@ class Kernel::State : public binding::Specializations {
   const TableReader read_table;
 };
 
-Kernel::Kernel(std::shared_ptr<const Function> function, KernelOptions options, std::optional<std::string> signature,
-               TableReader read_table) {
+Kernel::Kernel(std::shared_ptr<const Function> function, KernelOptions options,
+               std::optional<std::string> signature, TableReader read_table) {
   if (signature) {
     function = binding::with_signature(std::move(function), std::move(*signature));
   }
@@ -106,9 +107,13 @@ void Kernel::check() const {
   }
 }
 
+void Kernel::prepare(const Arguments& arguments) const { state_->route(arguments); }
+
 Launch Kernel::operator()(Dim3 threads) const { return {*this, {.extent = threads}}; }
 
-Launch Kernel::operator()(std::int64_t nx, std::int64_t ny, std::int64_t nz) const { return (*this)(Dim3(nx, ny, nz)); }
+Launch Kernel::operator()(std::int64_t nx, std::int64_t ny, std::int64_t nz) const {
+  return (*this)(Dim3(nx, ny, nz));
+}
 
 Launch Kernel::on_grid(Dim3 grid, Dim3 block, std::int64_t shared_bytes) const {
   return {*this, {.extent = grid, .block = block, .shared_bytes = shared_bytes}};
@@ -143,6 +148,8 @@ std::string Kernel::explain(const Geometry& geometry, const Arguments& arguments
 
 std::vector<std::vector<ArgumentType>> Kernel::compiled_types() const { return state_->compiled_types(); }
 
-void Kernel::visit_guards(const std::function<void(const Guard&)>& visit) const { state_->visit_guards(visit); }
+void Kernel::visit_guards(const std::function<void(const Guard&)>& visit) const {
+  state_->visit_guards(visit);
+}
 
 }  // namespace cudapy

@@ -87,10 +87,6 @@ def _as_placeholder(argument: Any) -> Any:
     return _reflection.Placeholder(argument) if is_type else argument
 
 
-def _is_function(value: object) -> bool:
-    return callable(value) and not isinstance(value, types.Type)
-
-
 @overload
 def kernel(function: Callable[..., Any], /, sig: Any = None, **options: Any) -> Kernel: ...
 @overload
@@ -100,7 +96,7 @@ def kernel(function: Any = None, /, sig: Any = None, **options: Any) -> Any:  # 
 
     The options are `block`, `checks`, `fma`, `fastmath`, `max_registers`, `max_depth`, `lineinfo` and `tuning`.
     """
-    if _is_function(function) and not hasattr(function, "return_type"):
+    if types.is_function(function):
         return compile(function, sig, **options)
     if function is not None and sig is not None:
         raise TypeError(

@@ -186,7 +186,9 @@ def as_type(spelling: Any) -> Type:
         return Tuple(spelling.__args__)
     if is_numba_object(spelling):
         return _from_numba(spelling)
-    element: Type = _NUMBERS[spelling] if isinstance(spelling, str) and spelling in _NUMBERS else from_dtype(spelling)
+    element: Type = (
+        _NUMBERS[spelling] if isinstance(spelling, str) and spelling in _NUMBERS else from_dtype(spelling)
+    )
     return element
 
 
@@ -198,6 +200,11 @@ def _from_numba(numba_type: Any) -> Type:
     if hasattr(numba_type, "fields"):
         return Record(numba_type.dtype)
     return void if str(numba_type) == "none" else as_type(str(numba_type))
+
+
+def is_function(value: object) -> bool:
+    """Whether a decorator's first argument is the function itself, and not a signature."""
+    return callable(value) and not isinstance(value, Type)
 
 
 def signature_text(signature: Any) -> str:

@@ -34,7 +34,9 @@ Tuning to_tuning(PyObject* name) {
 /// `options` is a `cudapy.options.Options`, which has checked itself.
 KernelOptions to_options(PyObject* options) {
   const auto flag = [&](const char* name) { return is_true(attribute(options, name).get()); };
-  const auto number = [&](const char* name) { return static_cast<int>(to_integer(attribute(options, name).get())); };
+  const auto number = [&](const char* name) {
+    return static_cast<int>(to_integer(attribute(options, name).get()));
+  };
   const Ref block = attribute(options, "block");
   return {.block = block.is_none() ? std::nullopt : std::optional(to_dim3(block.get(), "the block size")),
           .checks = flag("checks"),
@@ -64,8 +66,8 @@ PyObject* new_kernel(PyTypeObject* type, PyObject* arguments, PyObject* /*keywor
   }
   return guarded([&] {
     const std::shared_ptr<const Function> live = to_function(function);
-    Kernel kernel(live, to_options(options), signature == Py_None ? std::nullopt : std::optional(to_string(signature)),
-                  read_table);
+    Kernel kernel(live, to_options(options),
+                  signature == Py_None ? std::nullopt : std::optional(to_string(signature)), read_table);
     Ref self = Ref::checked(type->tp_alloc(type, 0));
     new (&fields(self.get()).kernel) Kernel(std::move(kernel));
     fields(self.get()).vectorcall = call_kernel;
@@ -103,14 +105,27 @@ PyObject* check(PyObject* self, PyObject* /*unused*/) {
   });
 }
 
+PyObject* accept(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+  return guarded([&] {
+    const Kernel& kernel = fields(self).kernel;
+    kernel.prepare(
+        ArgumentReader::read(kernel, {values, static_cast<std::size_t>(count), keywords})->arguments());
+    return none();
+  });
+}
+
 PyObject* compiled_types(PyObject* self, PyObject* /*unused*/) {
-  const auto to_tuple = [](const std::vector<ArgumentType>& types) { return map_to_tuple(types, to_python_type); };
+  const auto to_tuple = [](const std::vector<ArgumentType>& types) {
+    return map_to_tuple(types, to_python_type);
+  };
   return guarded([&] { return map_to_tuple(fields(self).kernel.compiled_types(), to_tuple); });
 }
 
 template <Emit What>
 PyObject* list_kernel(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
-  return guarded([&] { return listing(fields(self).kernel, What, {values, static_cast<std::size_t>(count), keywords}); });
+  return guarded([&] {
+    return listing(fields(self).kernel, What, {values, static_cast<std::size_t>(count), keywords});
+  });
 }
 
 }  // namespace
@@ -123,6 +138,7 @@ void add_kernel_type(PyObject* module) {
   static PyMethodDef methods[] = {
       {"_check", check, METH_NOARGS, nullptr},
       {"_compiled_types", compiled_types, METH_NOARGS, nullptr},
+      method_with_keywords("_accept", accept),
       method_with_keywords("_ptx", list_kernel<Emit::Ptx>),
       method_with_keywords("_ir", list_kernel<Emit::Ir>),
       method_with_keywords("_llvm", list_kernel<Emit::Llvm>),
@@ -132,9 +148,11 @@ void add_kernel_type(PyObject* module) {
   kernel_type = add_callable_type(module, {.name = "cudapy._native.KernelBase",
                                            .size = sizeof(KernelObject),
                                            .flags = Py_TPFLAGS_BASETYPE,
-                                           .slots = {slot(Py_tp_new, new_kernel), slot(Py_tp_dealloc, delete_kernel),
+                                           .slots = {slot(Py_tp_new, new_kernel),
+                                                     slot(Py_tp_dealloc, delete_kernel),
                                                      slot(Py_tp_traverse, traverse_kernel),
-                                                     slot(Py_mp_subscript, subscript_kernel), {Py_tp_methods, methods}}});
+                                                     slot(Py_mp_subscript, subscript_kernel),
+                                                     {Py_tp_methods, methods}}});
 }
 
 }  // namespace cudapy::python

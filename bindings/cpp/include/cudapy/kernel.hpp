@@ -46,6 +46,8 @@ class CUDAPY_API Kernel {
   /// If the function declares the type of every parameter, throws its compile errors now. A name that is not
   /// bound yet is no error until a launch.
   void check() const;
+  /// Throws the type errors and compile errors that a launch with these arguments would, and runs nothing.
+  void prepare(const Arguments& arguments) const;
 
   /// Exactly this many threads, in blocks of the launcher's choice: `scale(n)(2.0f, x)`.
   Launch operator()(Dim3 threads) const;
@@ -57,9 +59,9 @@ class CUDAPY_API Kernel {
   /// it takes that device's current one. It returns at once, unless it has host arrays to bring up to date.
   void launch(const Geometry& geometry, const Arguments& arguments, const Stream* stream = nullptr) const;
 
-  /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current GPU's, else `sm_90`, or the CPU for
-  /// `Asm`. With a geometry, this is the code of that very launch, and no argument may be a bare
-  /// type. With no arguments, the declared types are used.
+  /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current GPU's, else `sm_90`, or the CPU
+  /// for `Asm`. With a geometry, this is the code of that very launch, and no argument may be a bare type.
+  /// With no arguments, the declared types are used.
   std::string listing(Emit what, const Arguments& arguments, std::string_view arch = {},
                       const Geometry* geometry = nullptr) const;
   /// By source line: the checks that remain, the use of float64, and whether threads were widened.

@@ -1,0 +1,196 @@
+"""`cuda.jit` and its kin."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cudapy import _functions, _native, runtime, types
+from cudapy.kernels import Kernel, Launch
+from cudapy.options import make_options
+
+__all__ = ["autojit", "compile_ptx", "compile_ptx_for_current_device", "jit"]
+
+# Numba's options that change no result, and that cudapy has no use for.
+_IGNORED = ("cache", "forceinline", "inline", "launch_bounds", "lto", "nopython", "opt", "target", "abi")
+
+
+class Dispatcher(Kernel):
+    """A kernel with the methods of Numba's."""
+
+    def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Launch:
+        if tpb:
+            return self[-(-ntasks // tpb), tpb, stream, sharedmem]
+        return self(ntasks, stream=stream, shared_bytes=sharedmem)
+
+    def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Launch:
+        return self[griddim, blockdim, stream, sharedmem]
+
+    def specialize(self, *args: Any) -> Dispatcher:
+        """Checks that it compiles for these arguments. Launches need no specialising, so this is itself."""
+        self.ir(*args)
+        return self
+
+    def compile(self, sig: Any) -> Dispatcher:
+        return self.specialize(*_parameter_types(sig))
+
+    @property
+    def overloads(self) -> _Overloads:
+        return _Overloads(self, dict.fromkeys(self.signatures, self))
+
+    def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
+        """A number of blocks that is sure to fit a grid synchronisation: one for each multiprocessor."""
+        return runtime.current_device().properties.processors
+
+    def inspect_asm(self, signature: Any = None) -> Any:
+        return self._inspect(self.ptx, signature)
+
+    def inspect_llvm(self, signature: Any = None) -> Any:
+        return self._inspect(self.llvm, signature)
+
+    def inspect_types(self, file: Any = None) -> None:
+        for listing in self._inspect(self.ir, None).values():
+            print(listing, file=file)
+
+    def _inspect(self, emit: Callable[..., str], signature: Any) -> Any:
+        if signature is not None:
+            return emit(*_parameter_types(signature))
+        return {known: emit(*known) for known in self.signatures}
+
+
+class _Overloads(dict[Any, Dispatcher]):
+    """One kernel serves every signature, however it is spelt."""
+
+    def __init__(self, dispatcher: Dispatcher, known: dict[Any, Dispatcher]) -> None:
+        super().__init__(known)
+        self._dispatcher = dispatcher
+
+    def __missing__(self, signature: Any) -> Dispatcher:
+        return self._dispatcher.compile(signature)
+
+
+class DeviceFunction(Kernel):
+    """A helper of kernels. Called from Python, it is the plain function."""
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.py_func(*args, **keywords)
+
+    def __getitem__(self, geometry: Any) -> Launch:
+        raise TypeError(f"{self.__name__}() is a device function; call it from a kernel, or drop device=True")
+
+    def __repr__(self) -> str:
+        return f"<cudapy device function {self.py_func.__qualname__}>"
+
+
+class Alternatives:
+    """A kernel with several signatures. A launch takes the first that its arguments suit."""
+
+    def __init__(self, dispatchers: Sequence[Dispatcher]) -> None:
+        self._dispatchers = dispatchers
+        self.py_func = dispatchers[0].py_func
+
+    def __getitem__(self, geometry: Any) -> Callable[..., None]:
+        return functools.partial(self._launch, [dispatcher[geometry] for dispatcher in self._dispatchers])
+
+    def forall(self, *args: Any, **keywords: Any) -> Callable[..., None]:
+        return functools.partial(
+            self._launch, [known.forall(*args, **keywords) for known in self._dispatchers]
+        )
+
+    def __call__(self, *threads: Any, **keywords: Any) -> Callable[..., None]:
+        return functools.partial(self._launch, [known(*threads, **keywords) for known in self._dispatchers])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Alternatives, (self._dispatchers,)
+
+    @property
+    def signatures(self) -> list[tuple[Any, ...]]:
+        return [signature for dispatcher in self._dispatchers for signature in dispatcher.signatures]
+
+    def _launch(self, launches: Sequence[Launch], /, *args: Any, **keywords: Any) -> None:
+        refusals = []
+        for dispatcher, launch in zip(self._dispatchers, launches, strict=True):
+            try:
+                dispatcher._accept(*args, **keywords)
+            except TypeError as refusal:
+                refusals.append(f"  {dispatcher.signature}: {refusal}")
+            else:
+                return launch(*args, **keywords)
+        raise TypeError(
+            "\n".join([f"the arguments suit no signature of {self.py_func.__name__}():", *refusals])
+        )
+
+
+def _parameter_types(signature: Any) -> tuple[Any, ...]:
+    if isinstance(signature, tuple):
+        return signature
+    return _native.signature_types(types.signature_text(signature))[1]
+
+
+def _own_options(options: dict[str, Any]) -> dict[str, Any]:
+    own = {name: value for name, value in options.items() if name not in _IGNORED}
+    if own.pop("link", None):
+        raise TypeError(
+            "cudapy links no files into a kernel; write the function in Python, or use cudapy.SourceModule"
+        )
+    if own.pop("debug", None):
+        own["lineinfo"] = True
+    if "fastmath" in own:
+        own["fastmath"] = bool(own["fastmath"])
+    return own
+
+
+def jit(
+    func_or_sig: Any = None,
+    device: bool = False,
+    *,
+    argtypes: Any = None,
+    restype: Any = None,
+    **options: Any,
+) -> Any:
+    """Makes a kernel, or with `device=True` a helper. It takes Numba's options and those of `cudapy.kernel`."""
+    checked = make_options(**_own_options(options))
+    has_function = types.is_function(func_or_sig)
+    given = None if has_function else func_or_sig
+    if argtypes is not None:
+        given = types.Signature(restype, argtypes)
+    several = given if isinstance(given, list) else [] if given is None else [given]
+    signatures = [types.signature_text(signature) for signature in several]
+
+    def decorate(decorated: Callable[..., Any]) -> Any:
+        function = _functions.as_function(decorated)
+        if device:
+            return DeviceFunction(function, signatures[0] if len(signatures) == 1 else None, checked)
+        dispatchers = [Dispatcher(function, signature, checked) for signature in signatures or [None]]
+        for dispatcher in dispatchers:
+            dispatcher._check()
+        return dispatchers[0] if len(dispatchers) == 1 else Alternatives(dispatchers)
+
+    return decorate(func_or_sig) if has_function else decorate
+
+
+autojit = jit
+
+
+def compile_ptx(
+    pyfunc: Callable[..., Any],
+    sig: Any,
+    device: bool = False,
+    cc: tuple[int, int] | None = None,
+    **options: Any,
+) -> tuple[str, Any]:
+    """The PTX of a kernel, and its result type, `void`. It needs no GPU."""
+    if device:
+        raise TypeError(
+            "cudapy inlines device functions, so they have no PTX; compile a kernel that calls this one"
+        )
+    kernel = Dispatcher(
+        _functions.as_function(pyfunc), types.signature_text(sig), make_options(**_own_options(options))
+    )
+    arch = None if cc is None else f"sm_{cc[0]}{cc[1]}"
+    return kernel.ptx(*getattr(sig, "args", sig if isinstance(sig, tuple) else ()), arch=arch), types.void
+
+
+def compile_ptx_for_current_device(pyfunc: Callable[..., Any], sig: Any, **options: Any) -> tuple[str, Any]:
+    return compile_ptx(pyfunc, sig, **options)

@@ -1,0 +1,102 @@
+"""The xoroshiro128+ generators of Blackman and Vigna, with the sequences that `numba.cuda.random` gives.
+
+Each thread owns one state, and consecutive states are 2**64 steps apart. These are plain functions, which kernels
+call as helpers.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cudapy.array import CudaArray
+from cudapy.cuda import _jumps
+from cudapy.cuda.memory import device_array
+from cudapy.types import from_dtype
+
+__all__ = [
+    "create_xoroshiro128p_states",
+    "init_xoroshiro128p_states",
+    "uint64_to_unit_float32",
+    "uint64_to_unit_float64",
+    "xoroshiro128p_dtype",
+    "xoroshiro128p_next",
+    "xoroshiro128p_normal_float32",
+    "xoroshiro128p_normal_float64",
+    "xoroshiro128p_type",
+    "xoroshiro128p_uniform_float32",
+    "xoroshiro128p_uniform_float64",
+]
+
+xoroshiro128p_dtype = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
+xoroshiro128p_type = from_dtype(xoroshiro128p_dtype)
+
+
+def xoroshiro128p_next(states: Any, index: Any) -> Any:
+    """Advances a generator, and returns its next 64 bits."""
+    state = states[index]
+    low, high = state["s0"], state["s1"]
+    state["s0"], state["s1"] = _jumps.step(low, high)
+    return low + high
+
+
+def uint64_to_unit_float64(bits: Any) -> Any:
+    return np.float64(np.uint64(bits) >> 11) * 2.0**-53
+
+
+def uint64_to_unit_float32(bits: Any) -> Any:
+    # 53 bits fit a float64 exactly, so this rounds just as going through one would.
+    return np.float32(np.uint64(bits) >> 11) * 2.0**-53
+
+
+def xoroshiro128p_uniform_float32(states: Any, index: Any) -> Any:
+    return uint64_to_unit_float32(xoroshiro128p_next(states, index))
+
+
+def xoroshiro128p_uniform_float64(states: Any, index: Any) -> Any:
+    return uint64_to_unit_float64(xoroshiro128p_next(states, index))
+
+
+def _box_muller(states: Any, index: Any, real: Any) -> Any:
+    """Numba draws float32 uniforms at either precision."""
+    radial = real(xoroshiro128p_uniform_float32(states, index))
+    angular = real(xoroshiro128p_uniform_float32(states, index))
+    return math.sqrt(-2.0 * math.log(radial)) * math.cos(math.tau * angular)
+
+
+def xoroshiro128p_normal_float32(states: Any, index: Any) -> Any:
+    """A standard normal value. It advances the generator twice."""
+    return _box_muller(states, index, np.float32)
+
+
+def xoroshiro128p_normal_float64(states: Any, index: Any) -> Any:
+    return _box_muller(states, index, np.float64)
+
+
+def init_xoroshiro128p_states(states: Any, seed: int, subsequence_start: int = 0, stream: Any = 0) -> None:
+    """Seeds a device array of generators. The first starts `subsequence_start` subsequences on."""
+    if states.ndim != 1 or states.dtype != xoroshiro128p_dtype:
+        raise TypeError(
+            "the states are an array of one axis of xoroshiro128p_dtype; see create_xoroshiro128p_states"
+        )
+    if not 0 <= subsequence_start < 2**64:
+        raise ValueError(f"subsequence_start is {subsequence_start}, but must be from 0 to 2**64 - 1")
+    word = _split_mix(int(seed))
+    _jumps.spread(states, _jumps.skip((word, word), int(subsequence_start)), stream)
+
+
+def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, stream: Any = 0) -> CudaArray:
+    """A new device array of `n` seeded generators."""
+    states = device_array(n, xoroshiro128p_dtype, stream=stream)
+    init_xoroshiro128p_states(states, seed, subsequence_start, stream)
+    return states
+
+
+def _split_mix(seed: int) -> int:
+    """The first output of SplitMix64."""
+    word = (seed + 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        word = (word ^ word >> shift) * factor % 2**64
+    return word ^ word >> 31

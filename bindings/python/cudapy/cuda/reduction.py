@@ -1,0 +1,38 @@
+"""`cuda.reduce`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cudapy
+from cudapy import _native
+from cudapy.cuda.memory import to_device
+
+__all__ = ["Reduce", "reduce"]
+
+
+class Reduce:
+    """Makes a reduction over arrays out of an associative function of two values."""
+
+    def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
+        self._functor = functor
+
+    def __call__(
+        self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0
+    ) -> Any:
+        """Reduces `init` and the first `size` elements. With a device array `res`, the result goes to `res[0]`."""
+        if arr.ndim != 1:
+            raise TypeError(
+                f"a reduction takes an array of one axis, not {arr.ndim}; flatten it with reshape(-1)"
+            )
+        values = to_device(arr if size is None else arr[:size], stream)
+        with _native.to_stream(stream) or _native.current_stream(values.device):
+            result = values.dtype.type(cudapy.reduce(self._functor, values, values.dtype.type(init)))
+            if res is None:
+                return result
+            res[0] = result
+        return None
+
+
+reduce = Reduce
