@@ -34,6 +34,7 @@ const char* bind_all(void* library) {
   }
 #include "runtime/cuda/driver.def"
 #undef CUDAPY_DRIVER
+  bind(library, "cuFuncGetParamInfo", functions.cuFuncGetParamInfo);
   return nullptr;
 }
 

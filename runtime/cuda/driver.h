@@ -13,6 +13,8 @@ struct Driver {
 #define CUDAPY_DRIVER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
 #include "runtime/cuda/driver.def"
 #undef CUDAPY_DRIVER
+  /// Null before CUDA 12.4.
+  decltype(&::cuFuncGetParamInfo) cuFuncGetParamInfo = nullptr;  // NOLINT(readability-identifier-naming)
 };
 
 /// Opens and starts the driver, once. If there is a problem, nothing else here may be used.

@@ -12,6 +12,13 @@ const NdArray* as_array(PyObject* object);
 /// A new `CudaArray`.
 Ref to_python(NdArray array);
 
+/// A view of a `numpy.ndarray` in native byte order, which it keeps alive.
+NdArray view_of_ndarray(PyObject* ndarray);
+
+/// Takes an integer, or a sequence of them.
+Dims to_dims(PyObject* shape);
+Ref to_python(const Dims& dims);
+
 void add_array_type(PyObject* module);
 
 }  // namespace cudapy::python

@@ -8,8 +8,10 @@
 
 namespace cudapy::python {
 
-/// A view of `object`'s memory that keeps it alive, if it offers either protocol. The view's `producer` is the
-/// stream that its library is working in. Never waits for a device.
+/// A view of `object`'s memory that keeps it alive, if it offers either protocol. The view's `producer` is
+/// the stream that its library is working in. Never waits for a device.
 std::optional<NdArray> import_array(PyObject* object);
+/// The same through DLPack alone, from an object that offers it or from a capsule.
+NdArray import_dlpack(PyObject* object);
 
 }  // namespace cudapy::python

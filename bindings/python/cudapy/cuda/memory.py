@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudapy import creation
-from cudapy.array import CudaArray
+from cudapy.cuda_array import CudaArray
 
 __all__ = [
     "DeviceNDArray",

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy.array import CudaArray
+from cudapy.cuda_array import CudaArray
 from cudapy.cuda import _jumps
 from cudapy.cuda.memory import device_array
 from cudapy.types import from_dtype

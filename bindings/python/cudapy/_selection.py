@@ -1,0 +1,70 @@
+"""Indexing by arrays of integers or booleans. The elements are moved by kernels, and never leave their device."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _native
+from cudapy._indexing import Key
+from cudapy.cuda_array import CudaArray
+
+
+@cp.kernel(checks=False)
+def _gather(selected: Any, words: Any, starts: Any, width: Any) -> None:
+    selected[cp.idx] = words[starts[cp.idx // width] + cp.idx % width]
+
+
+@cp.kernel(checks=False)
+def _scatter(selected: Any, words: Any, starts: Any, width: Any) -> None:
+    words[starts[cp.idx // width] + cp.idx % width] = selected[cp.idx]
+
+
+def _on_host(part: object) -> object:
+    return part.numpy() if isinstance(part, CudaArray) else part
+
+
+class Selection:
+    """The elements that a key picks, as runs of words in the memory that the array spans."""
+
+    def __init__(self, array: CudaArray, key: Key) -> None:
+        self._array = array
+        self._word = math.gcd(8, array.itemsize, array.ptr, *array.strides)
+        reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
+        self._lowest = sum(reach for reach in reaches if reach < 0)
+        self._span = sum(map(abs, reaches)) + array.itemsize
+        self._starts = self._find_starts(tuple(map(_on_host, key)))
+
+    def _find_starts(self, key: Key) -> np.ndarray[Any, np.dtype[np.int64]]:
+        """NumPy applies the key to each axis's offsets, so the shape and the errors are its own."""
+        shape = self._array.shape
+        starts = np.array(np.broadcast_to(np.int64(-self._lowest // self._word), shape)[key], order="C")
+        for axis, stride in enumerate(self._array.strides):
+            offsets = np.arange(shape[axis]) * (stride // self._word)
+            starts += np.broadcast_to(offsets.reshape((-1,) + (1,) * (len(shape) - axis - 1)), shape)[key]
+        return starts
+
+    def _move(self, kernel: Any, selected: CudaArray) -> CudaArray:
+        if selected.nbytes > 0:
+            word = np.dtype(f"u{self._word}")
+            flat = _native.view(selected, 0, selected.nbytes // self._word, self._word, word)
+            words = _native.view(self._array, self._lowest, self._span // self._word, self._word, word)
+            starts = cp.asarray(self._starts.ravel(), device=selected.device)
+            kernel(flat.size)(flat, words, starts, selected.itemsize // self._word)
+        return selected
+
+    def _buffer(self) -> CudaArray:
+        return _native.empty(self._starts.shape, self._array.dtype, "C", self._array.device, None)
+
+    def read(self) -> CudaArray:
+        return self._move(_gather, self._buffer())
+
+    def write(self, value: object) -> None:
+        if self._array.readonly:
+            raise ValueError("the assignment's destination is read-only")
+        selected = self._buffer()
+        selected[...] = value
+        self._move(_scatter, selected)

@@ -1,0 +1,444 @@
+"""The array type."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from cudapy import _host_data, _indexing, _interchange, _native, types
+from cudapy._host_data import HostArray
+from cudapy._native import Device
+
+if TYPE_CHECKING:
+    from cudapy._selection import Selection
+
+__all__ = ["CudaArray"]
+
+_PICKLE_VERSION = 1
+
+
+class CudaArray(_native.Array):
+    """An N-dimensional array on a GPU or on the CPU device.
+
+    `CudaArray(data)` copies. Python's floats become `float32` and its ints `int32`, unless a value needs more.
+    Rows of different lengths make a ragged array.
+    """
+
+    __slots__ = ("__weakref__", "_host")
+    _host: HostArray
+
+    def __new__(cls, data: object, dtype: object = None, *, device: object = None) -> CudaArray:
+        if _host_data.is_ragged(data):
+            return super().__new__(cls, _from_rows(data, dtype, device))
+        if dtype is None and _host_data.is_python_data(data):
+            data = _host_data.narrowed(data)
+        return super().__new__(cls, place(data, dtype, device=device, copy=True))
+
+    # The names of the 2015 CudaPy.
+
+    @staticmethod
+    def allocate(length: Any, elem_type: object = np.float32) -> CudaArray:
+        """A zeroed array."""
+        return _native.zeros(length, elem_type, "C", None, None)
+
+    def toList(self) -> Any:
+        return self.tolist()
+
+    def toHost(self) -> Any:
+        return self.tolist()
+
+    def length(self) -> int:
+        return len(self)
+
+    def elemType(self) -> types.Type:
+        """The type of `self[0]`: a scalar type, or a pointer to the elements of a row."""
+        element = types.from_dtype(self.dtype)
+        for _ in self.shape[1:]:
+            element = types.Pointer(element)
+        return element
+
+    # To and from the host.
+
+    def numpy(self) -> HostArray:
+        """A copy on the host, once the work before it has ended."""
+        return self.copy_to_host()
+
+    get = numpy
+
+    def tolist(self) -> Any:
+        if self.is_ragged:
+            return [row.tolist() for row in self]
+        return self.numpy().tolist()
+
+    def item(self, *position: Any) -> Any:
+        if position:
+            key = position[0] if len(position) == 1 else position
+            return self[key if isinstance(key, tuple) else np.unravel_index(key, self.shape)].item()
+        if self.size != 1:
+            raise ValueError(f"only an array of one element is a Python scalar, and this one has {self.size}")
+        return self.numpy().item()
+
+    def copy_to_host(self, ary: HostArray | None = None, stream: object = None) -> HostArray:
+        """Copies into `ary`, or a new array. Given a stream and pinned memory, it returns without waiting."""
+        if self.is_ragged:
+            raise TypeError("a ragged array has no NumPy form; use tolist(), or copy each row")
+        if ary is None:
+            ary = np.empty(self.shape, self.dtype, resolve_order(self, "K"))
+        elif not isinstance(ary, np.ndarray):
+            raise TypeError(f"copy_to_host() copies into a NumPy array, not {type(ary).__name__}")
+        else:
+            _check_alike(self, ary)
+        target = _native.view_ndarray(ary.view(self.dtype))
+        _native.assign(target, self._shaped_like(target), stream, False)
+        return ary
+
+    def copy_to_device(self, ary: Any, stream: object = None) -> None:
+        """Copies an array of the same shape and type into this one."""
+        source = as_source(ary)
+        _check_alike(self, source)
+        _native.assign(self, source.view(self.dtype)._shaped_like(self), stream, False)
+
+    def _shaped_like(self, other: CudaArray) -> CudaArray:
+        return self if self.shape == other.shape else self.reshape(other.shape)
+
+    def to_host(self, stream: object = None) -> HostArray:
+        """Copies back into the array that `cuda.to_device` was given, as in NumbaPro."""
+        return self.copy_to_host(getattr(self, "_host", None), stream)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        if copy is not False:
+            return np.asarray(self.numpy(), dtype)
+        if self.device.is_gpu or self.is_ragged:
+            raise ValueError("NumPy cannot view this array without a copy")
+        return np.asarray(_host_data.share_with_numpy(self), dtype, copy=False)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of {self.size} elements is ambiguous; use any() or all()"
+            )
+        return bool(self.item())
+
+    def _scalar(self) -> Any:
+        if self.size != 1:
+            raise TypeError(
+                f"only an array of one element converts to a number, and this one has {self.size}"
+            )
+        return self.item()
+
+    def __int__(self) -> int:
+        return int(self._scalar())
+
+    def __float__(self) -> float:
+        return float(self._scalar())
+
+    def __complex__(self) -> complex:
+        return complex(self._scalar())
+
+    def __index__(self) -> int:
+        if self.ndim != 0 or self.dtype.kind not in "iu":
+            raise TypeError("only an integer array with no axes can be an index")
+        return int(self)
+
+    # Indexing.
+
+    def __getitem__(self, index: Any) -> Any:
+        """A view, or for an array index a copy. One element is a NumPy scalar, and waits for the device."""
+        if isinstance(index, str):
+            return _indexing.field_view(self, index)
+        key = _indexing.as_key(index)
+        if self.is_ragged and len(key) > 1:
+            return (
+                self[key[0]][key[1:]]
+                if not isinstance(key[0], slice)
+                else _refuse_ragged("sliced on two axes")
+            )
+        if not _indexing.is_basic(key):
+            return self._select(key).read()
+        view = _indexing.basic_view(self, key)
+        if not _indexing.names_one_element(self, key):
+            return view
+        return _native.rows(view)[0] if self.is_ragged else view.numpy()[()]
+
+    def __setitem__(self, index: Any, value: object) -> None:
+        key = _indexing.as_key(index)
+        if self.is_ragged and key and isinstance(key[0], (int, np.integer)):
+            self[key[0]][key[1:]] = value
+        elif isinstance(index, str):
+            _indexing.field_view(self, index)[...] = value
+        elif _indexing.is_basic(key):
+            _native.assign(_indexing.basic_view(self, key), as_source(value, self.dtype), None, True)
+        else:
+            self._select(key).write(value)
+
+    def _select(self, key: _indexing.Key) -> Selection:
+        from cudapy._selection import Selection
+
+        return _refuse_ragged("indexed by an array") if self.is_ragged else Selection(self, key)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.is_ragged:
+            return iter(_native.rows(self))
+        return iter(self.numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+
+    def fill(self, value: object) -> None:
+        self[...] = value
+
+    # Views and copies.
+
+    def is_c_contiguous(self) -> bool:
+        return _native.is_contiguous(self, "C")
+
+    def is_f_contiguous(self) -> bool:
+        return _native.is_contiguous(self, "F")
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> CudaArray:
+        """A view where the strides allow one, else a copy. One extent may be -1."""
+        extents = _packed(shape)
+        if resolve_order(self, order) == "F":
+            return self.T.reshape(extents[::-1], copy=copy).T
+        view = _native.reshaped_view(self, extents)
+        if view is not None and not copy:
+            return view
+        if copy is False:
+            raise ValueError(
+                f"an array with strides {self.strides} cannot take the shape {extents} without a copy"
+            )
+        return self.copy().reshape(extents)
+
+    def ravel(self, order: str = "C") -> CudaArray:
+        flat = self.reshape(-1, order=order)
+        return flat if flat.is_c_contiguous() else flat.copy()
+
+    def flatten(self, order: str = "C") -> CudaArray:
+        return self.reshape(-1, order=order, copy=True)
+
+    def transpose(self, *axes: Any) -> CudaArray:
+        return _native.transpose(self, _packed(axes) if axes and axes[0] is not None else None)
+
+    @property
+    def T(self) -> CudaArray:
+        return _native.transpose(self, None)
+
+    def swapaxes(self, axis1: int, axis2: int) -> CudaArray:
+        axes = list(range(self.ndim))
+        first, second = normalize_axis_tuple((axis1, axis2), self.ndim, allow_duplicate=True)
+        axes[first], axes[second] = second, first
+        return _native.transpose(self, axes)
+
+    def squeeze(self, axis: int | tuple[int, ...] | None = None) -> CudaArray:
+        return self.reshape(np.broadcast_to(0, self.shape).squeeze(axis).shape)
+
+    def view(self, dtype: object = None) -> CudaArray:
+        """The same bytes, as another type if one is given."""
+        return (
+            _native.view(self, 0, self.shape, self.strides, None)
+            if dtype is None
+            else _native.reinterpret(self, dtype)
+        )
+
+    def _part(self, position: int) -> CudaArray:
+        part = np.finfo(self.dtype).dtype
+        return _native.view(
+            self, position * part.itemsize if self.size else 0, self.shape, self.strides, part
+        )
+
+    @property
+    def real(self) -> CudaArray:
+        return self._part(0) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> CudaArray:
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return _native.broadcast_to(_native.zeros((), self.dtype, "C", self.device, None), self.shape)
+
+    def copy(self, order: str = "C") -> CudaArray:
+        return self.astype(self.dtype, order)
+
+    def astype(self, dtype: object, order: str = "K", *, copy: bool = True) -> CudaArray:
+        """Casts as a kernel does: a float that an integer type cannot hold saturates."""
+        return place(self, dtype, order=order, copy=copy or None)
+
+    def to_device(self, device: object, /, *, stream: object = None) -> CudaArray:
+        """This array if it is there already, else a copy."""
+        return place(self, device=device, stream=stream)
+
+    def __copy__(self) -> CudaArray:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: object) -> CudaArray:
+        return self.copy("K")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The elements travel, and land on the current device of the process that loads them."""
+        return _unpickle, (_PICKLE_VERSION, self.dtype, list(self) if self.is_ragged else self.numpy())
+
+    # Other libraries.
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not self.device.is_gpu or self.is_ragged:
+            raise AttributeError("only a rectangular array on a GPU has a __cuda_array_interface__")
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "descr": self.dtype.descr,
+            "data": (self.ptr if self.size else 0, self.readonly),
+            "strides": None if self.is_c_contiguous() else self.strides,
+            "stream": _interchange.protocol_handle(_native.producer(self)),
+        }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (
+            _interchange.DLPACK_CUDA if self.device.is_gpu else _interchange.DLPACK_CPU,
+            self.device.ordinal,
+        )
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        exported = self
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            if copy is False:
+                raise BufferError(
+                    f"the array is on {self.device}, and cannot reach another device without a copy"
+                )
+            exported = self.to_device(_interchange.dlpack_device(dl_device))
+        elif copy:
+            exported = self.copy("K")
+        _interchange.order_for_consumer(exported, stream)
+        return _native.to_capsule(
+            exported, max_version is not None and max_version[0] >= 1, exported is not self
+        )
+
+    # Text.
+
+    def _text(self, **options: Any) -> str:
+        if self.is_ragged:
+            return "[" + ", ".join(row._text(**options) for row in self) + "]"
+        settings = np.get_printoptions()
+        if self.size <= settings["threshold"]:
+            return np.array2string(self.numpy(), **options)
+        return np.array2string(_corners(self, settings["edgeitems"]), threshold=0, **options)
+
+    def __str__(self) -> str:
+        return self._text()
+
+    def __repr__(self) -> str:
+        prefix = f"{type(self).__name__}("
+        dtype = self.elemType() if self.is_ragged else self.dtype
+        summarised = self.size > np.get_printoptions()["threshold"] or (self.size == 0 and self.ndim > 1)
+        shape = f", shape={self.shape}" if summarised else ""
+        return f"{prefix}{self._text(separator=', ', prefix=prefix)}{shape}, dtype={dtype}, device='{self.device}')"
+
+
+def place(
+    data: object,
+    dtype: object = None,
+    *,
+    order: str | None = None,
+    device: object = None,
+    stream: object = None,
+    copy: bool | None = None,
+) -> CudaArray:
+    """`data` as an array of this type and order on this device, with `copy` as in `np.asarray`."""
+    shared = _view_of(data)
+    source = shared if shared is not None else _native.view_ndarray(_host_data.to_ndarray(data, dtype))
+    chosen = _native.to_stream(stream)
+    if device is None and chosen is not None:
+        device = chosen.device
+    elif device is None and (shared is data or source.device.is_gpu):
+        device = source.device
+    target = Device(device)
+    wanted = source.dtype if dtype is None else _native.numpy_dtype(dtype)
+    keeps_layout = order in (None, "K", "A") or _native.is_contiguous(source, order)
+    if not copy and shared is not None and keeps_layout and (target, wanted) == (source.device, source.dtype):
+        return source
+    if copy is False:
+        raise ValueError(f"this data cannot become an array on {target} without a copy")
+    if source.is_ragged:
+        return _native.convert(source, wanted, "C", target, chosen)
+    result = _native.empty(source.shape, wanted, resolve_order(source, order), target, chosen)
+    _native.assign(result, source, chosen if target.is_gpu else None, False)
+    return result
+
+
+def resolve_order(model: _native.Array, order: str | None) -> str:
+    """'K' and 'A' follow the model's layout."""
+    if order not in (None, "K", "A"):
+        return order
+    return "F" if _native.is_contiguous(model, "F") and not _native.is_contiguous(model, "C") else "C"
+
+
+def _view_of(data: object) -> CudaArray | None:
+    """`data` without a copy, if it is a device array, ours or another library's."""
+    if isinstance(data, CudaArray):
+        return data
+    if isinstance(data, (np.ndarray, np.generic)) or _host_data.is_python_data(data):
+        return None
+    return _native.view_foreign(data)
+
+
+def as_source(data: object, dtype: object = None) -> CudaArray:
+    """`data` where it lies, to be copied from. Host data is converted to `dtype` first."""
+    shared = _view_of(data)
+    return shared if shared is not None else _native.view_ndarray(_host_data.to_ndarray(data, dtype))
+
+
+def _from_rows(rows: Any, dtype: object, device: object) -> CudaArray:
+    if dtype is None:
+        typed = next((row for row in rows if hasattr(row, "dtype")), None)
+        dtype = (_host_data.narrowed(list(itertools.chain(*rows))) if typed is None else typed).dtype
+    if device is None and isinstance(rows[0], CudaArray):
+        device = rows[0].device
+    return _native.ragged([place(row, dtype, device=Device(device)) for row in rows], dtype, device, None)
+
+
+def _unpickle(version: int, dtype: np.dtype[Any], contents: Any) -> CudaArray:
+    if version != _PICKLE_VERSION:
+        raise ValueError(
+            f"this array was pickled in format {version}, and this cudapy reads {_PICKLE_VERSION}"
+        )
+    if isinstance(contents, list):
+        return _native.ragged(contents, contents[0].dtype if contents else np.float32, None, None)
+    return place(contents, dtype)
+
+
+def _refuse_ragged(action: str) -> Any:
+    raise TypeError(f"a ragged array cannot be {action}; take one row first")
+
+
+def _packed(numbers: tuple[Any, ...]) -> tuple[int, ...]:
+    """The integers of a call such as `reshape(2, 3)` or `reshape((2, 3))`."""
+    packed = numbers[0] if len(numbers) == 1 and np.iterable(numbers[0]) else numbers
+    return tuple(map(operator.index, packed))
+
+
+def _check_alike(array: CudaArray, other: CudaArray | HostArray) -> None:
+    if other.dtype != array.dtype:
+        raise TypeError(f"the arrays of a copy differ in type: {array.dtype} and {other.dtype}")
+    if [extent for extent in other.shape if extent != 1] != [extent for extent in array.shape if extent != 1]:
+        raise ValueError(f"the arrays of a copy differ in shape: {array.shape} and {other.shape}")
+
+
+def _corners(array: CudaArray, edge: int) -> HostArray:
+    """The elements that NumPy's summary shows, in an array just large enough to be summarised alike."""
+    small = np.zeros([min(extent, 2 * edge + 1) for extent in array.shape], array.dtype)
+    ends = [
+        (slice(edge), slice(-edge, None)) if extent > 2 * edge else (slice(None),) for extent in array.shape
+    ]
+    for corner in itertools.product(*ends):
+        small[corner] = array[corner].numpy()
+    return small

@@ -1,0 +1,195 @@
+#include "array_functions.h"
+
+#include <cudapy/error.hpp>
+#include <utility>
+#include <vector>
+
+#include "array_object.h"
+#include "bind_runtime.h"
+#include "dlpack.h"
+#include "dtypes.h"
+#include "interchange.h"
+
+namespace cudapy::python {
+namespace {
+
+/// One argument, which converts to the type of the parameter that takes it.
+struct Argument {
+  PyObject* object;
+
+  operator PyObject*() const { return object; }
+  operator std::int64_t() const { return to_integer(object); }
+  operator bool() const { return is_true(object); }
+};
+
+const NdArray& native(PyObject* object) {
+  const NdArray* array = as_array(object);
+  if (array == nullptr) {
+    throw Error(ErrorKind::Type, "expected a CudaArray, not " + describe_type_of(object));
+  }
+  return *array;
+}
+
+Order to_order(PyObject* order) {
+  if (PyUnicode_Check(order) != 0) {
+    if (PyUnicode_CompareWithASCIIString(order, "C") == 0) {
+      return Order::C;
+    }
+    if (PyUnicode_CompareWithASCIIString(order, "F") == 0) {
+      return Order::Fortran;
+    }
+  }
+  throw Error(ErrorKind::Value,
+              "order must be 'C' or 'F', not " + to_string(Ref::checked(PyObject_Repr(order)).get()));
+}
+
+/// The stream that `device=` and `stream=` choose between them.
+Stream place(PyObject* device, PyObject* stream) {
+  std::optional<Stream> chosen = to_stream(stream);
+  if (!chosen) {
+    return current_stream(to_device(device));
+  }
+  if (device != Py_None && to_device(device) != chosen->device()) {
+    throw Error(ErrorKind::Value, "the stream is on " + chosen->device().name() + ", but the array is for " +
+                                      to_device(device).name());
+  }
+  return *std::move(chosen);
+}
+
+DType to_element(PyObject* dtype) {
+  DType element = to_dtype(dtype);
+  if (element.row() != nullptr) {
+    throw Error(ErrorKind::Type, "a ragged array is made from its rows, as in CudaArray([[1], [2, 3]])");
+  }
+  return element;
+}
+
+Ref empty(PyObject* shape, PyObject* dtype, PyObject* order, PyObject* device, PyObject* stream) {
+  return to_python(NdArray::empty(to_dims(shape), to_element(dtype), place(device, stream), to_order(order)));
+}
+
+Ref zeros(PyObject* shape, PyObject* dtype, PyObject* order, PyObject* device, PyObject* stream) {
+  return to_python(NdArray::zeros(to_dims(shape), to_element(dtype), place(device, stream), to_order(order)));
+}
+
+Ref pinned(PyObject* shape, PyObject* dtype, PyObject* order) {
+  return to_python(NdArray::pinned(to_dims(shape), to_element(dtype), to_order(order)));
+}
+
+Ref ragged(PyObject* rows, PyObject* element, PyObject* device, PyObject* stream) {
+  const Ref items = Ref::checked(PySequence_Tuple(rows));
+  std::vector<NdArray> arrays;
+  for (PyObject* row : Items(items.get())) {
+    arrays.push_back(native(row));
+  }
+  return to_python(NdArray::ragged(std::move(arrays), to_dtype(element), place(device, stream)));
+}
+
+Ref rows(PyObject* array) {
+  return map_to_tuple(native(array).rows(), [](const NdArray& row) { return to_python(row); });
+}
+
+Ref numpy_dtype(PyObject* dtype) { return to_numpy_dtype(to_dtype(dtype)); }
+Ref view_ndarray(PyObject* ndarray) { return to_python(view_of_ndarray(ndarray)); }
+Ref view_dlpack(PyObject* object) { return to_python(import_dlpack(object)); }
+
+Ref view_foreign(PyObject* object) {
+  std::optional<NdArray> array = import_array(object);
+  return array ? to_python(*std::move(array)) : none();
+}
+
+Ref view(PyObject* base, std::int64_t offset, PyObject* shape, PyObject* strides, PyObject* dtype) {
+  const NdArray& array = native(base);
+  return to_python(
+      array.view({static_cast<std::byte*>(array.data()) + offset,
+                  dtype == Py_None ? array.dtype() : to_element(dtype), to_dims(shape), to_dims(strides)}));
+}
+
+Ref transpose(PyObject* array, PyObject* axes) {
+  return to_python(axes == Py_None ? native(array).transpose() : native(array).transpose(to_dims(axes)));
+}
+
+Ref reshaped_view(PyObject* array, PyObject* shape) {
+  std::optional<NdArray> result = native(array).reshaped_view(to_dims(shape));
+  return result ? to_python(*std::move(result)) : none();
+}
+
+Ref reinterpret(PyObject* array, PyObject* dtype) {
+  return to_python(native(array).reinterpret(to_dtype(dtype)));
+}
+Ref broadcast_to(PyObject* array, PyObject* shape) {
+  return to_python(native(array).broadcast_to(to_dims(shape)));
+}
+Ref producer(PyObject* array) { return to_python(native(array).producer()); }
+
+Ref is_contiguous(PyObject* array, PyObject* order) {
+  return Ref::borrow(native(array).is_contiguous(to_order(order)) ? Py_True : Py_False);
+}
+
+Ref assign(PyObject* target, PyObject* source, PyObject* stream, bool wait) {
+  if (const std::optional<Stream> chosen = to_stream(stream)) {
+    native(target).assign(native(source), *chosen, wait ? Completion::Wait : Completion::Async);
+  } else {
+    native(target).assign(native(source));
+  }
+  return none();
+}
+
+Ref convert(PyObject* array, PyObject* dtype, PyObject* order, PyObject* device, PyObject* stream) {
+  return to_python(native(array).astype(to_dtype(dtype), place(device, stream), to_order(order)));
+}
+
+Ref to_capsule(PyObject* array, bool versioned, bool copied) {
+  return versioned ? dlpack::versioned_capsule(native(array), copied ? dlpack::kCopied : 0)
+                   : dlpack::legacy_capsule(native(array));
+}
+
+template <typename... Parameters>
+Ref call_with(Ref (*function)(Parameters...), Items arguments) {
+  if (arguments.size() != sizeof...(Parameters)) {
+    throw Error(ErrorKind::Type, "expected " + std::to_string(sizeof...(Parameters)) + " arguments");
+  }
+  return [&]<std::size_t... At>(std::index_sequence<At...>) {
+    return function(Argument{arguments[At]}...);
+  }(std::index_sequence_for<Parameters...>());
+}
+
+template <auto Function>
+PyMethodDef positional(const char* name) {
+  const auto entry = +[](PyObject* /*module*/, PyObject* const* values, Py_ssize_t count) {
+    return guarded([&] { return call_with(Function, Items(values, count)); });
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL, nullptr};
+}
+
+}  // namespace
+
+void add_array_functions(PyObject* module) {
+  static PyMethodDef functions[] = {
+      positional<empty>("empty"),
+      positional<zeros>("zeros"),
+      positional<pinned>("pinned"),
+      positional<ragged>("ragged"),
+      positional<rows>("rows"),
+      positional<numpy_dtype>("numpy_dtype"),
+      positional<view_ndarray>("view_ndarray"),
+      positional<view_dlpack>("view_dlpack"),
+      positional<view_foreign>("view_foreign"),
+      positional<view>("view"),
+      positional<transpose>("transpose"),
+      positional<reshaped_view>("reshaped_view"),
+      positional<reinterpret>("reinterpret"),
+      positional<broadcast_to>("broadcast_to"),
+      positional<producer>("producer"),
+      positional<is_contiguous>("is_contiguous"),
+      positional<assign>("assign"),
+      positional<convert>("convert"),
+      positional<to_capsule>("to_capsule"),
+      {},
+  };
+  if (PyModule_AddFunctions(module, functions) != 0) {
+    throw PythonError();
+  }
+}
+
+}  // namespace cudapy::python

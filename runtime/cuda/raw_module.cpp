@@ -1,0 +1,276 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cudapy/error.hpp>
+#include <cudapy/raw_module.hpp>
+#include <map>
+#include <mutex>
+
+#include "runtime/cuda/discovery.h"
+#include "runtime/cuda/function.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/image.h"
+#include "runtime/cuda/nvrtc.h"
+
+namespace cudapy::runtime::cuda {
+
+/// A module's code, and its loaded copies.
+class RawCode {
+ public:
+  explicit RawCode(CompiledCuda code) : code_(std::move(code)), entries_(find_entries(code_.ptx)) {}
+  RawCode(const RawCode&) = delete;
+  RawCode& operator=(const RawCode&) = delete;
+  ~RawCode() {
+    for (auto& [gpu, module] : modules_) {
+      gpu->retire(std::move(module));
+    }
+  }
+
+  const std::string& ptx() const { return code_.ptx; }
+  const std::vector<PtxEntry>& entries() const { return entries_; }
+
+  CUmodule module_on(Gpu& gpu) {
+    std::unique_lock lock(mutex_);
+    if (const auto found = modules_.find(&gpu); found != modules_.end()) {
+      return found->second.get();
+    }
+    lock.unlock();
+    OwnedModule module = load_on(gpu);
+    lock.lock();
+    return modules_.try_emplace(&gpu, std::move(module)).first->second.get();
+  }
+
+  /// Null if there is no such kernel.
+  const GpuFunction* function_on(Gpu& gpu, const std::string& symbol, const std::string& name) {
+    CUmodule module = module_on(gpu);
+    const std::lock_guard lock(mutex_);
+    auto found = functions_.find({&gpu, symbol});
+    if (found == functions_.end()) {
+      CUfunction function = GpuFunction::find(gpu.context(), module, symbol);
+      if (function == nullptr) {
+        return nullptr;
+      }
+      found = functions_.try_emplace({&gpu, symbol}, gpu, function, name).first;
+    }
+    return &found->second;
+  }
+
+ private:
+  OwnedModule load_on(Gpu& gpu) const {
+    LoadedImage loaded = code_.cubin.empty() ? LoadedImage() : load_image(gpu.context(), code_.cubin);
+    if (!loaded.module && (code_.cubin.empty() || !code_.ptx.empty())) {
+      loaded = load_image(gpu.context(), code_.ptx);
+    }
+    if (!loaded.module) {
+      throw Error(ErrorKind::Compile, fmt::format("the driver refused the module for cuda:{} (sm_{}): {}",
+                                                  gpu.ordinal(), gpu.target().sm, loaded.log));
+    }
+    return std::move(loaded.module);
+  }
+
+  CompiledCuda code_;
+  std::vector<PtxEntry> entries_;
+  std::mutex mutex_;
+  std::map<Gpu*, std::shared_ptr<CUmod_st>> modules_;
+  std::map<std::pair<Gpu*, std::string>, GpuFunction> functions_;
+};
+
+namespace {
+
+Gpu& module_gpu() {
+  if (usable_gpus().empty()) {
+    throw Error(ErrorKind::Device, fmt::format("hand-written CUDA runs only on a GPU, and there is none: {}",
+                                               driver_info().problem));
+  }
+  const Device current = current_device();
+  return gpu_of(current.is_gpu() ? current : Device::named("cuda"));
+}
+
+std::shared_ptr<RawCode> load_code(CompiledCuda compiled) {
+  auto code = std::make_shared<RawCode>(std::move(compiled));
+  code->module_on(module_gpu());
+  return code;
+}
+
+const PtxEntry& choose_entry(const std::vector<PtxEntry>& entries, std::string_view name) {
+  std::vector<std::string_view> names;
+  std::vector<std::string_view> overloads;
+  const PtxEntry* chosen = nullptr;
+  for (const PtxEntry& entry : entries) {
+    if (entry.symbol == name) {
+      return entry;
+    }
+    names.push_back(entry.name);
+    if (entry.name == name) {
+      overloads.push_back(entry.symbol);
+      chosen = &entry;
+    }
+  }
+  if (chosen == nullptr) {
+    throw Error(ErrorKind::Value,
+                fmt::format("the module has no kernel '{}'; it has {}", name,
+                            names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
+  }
+  if (overloads.size() > 1) {
+    throw Error(ErrorKind::Value, fmt::format("kernel '{}' is overloaded; ask for one of {}", name,
+                                              fmt::join(overloads, ", ")));
+  }
+  return *chosen;
+}
+
+std::optional<std::vector<RawParameter>> ask_for_parameters(Gpu& gpu, CUfunction function) {
+  if (driver().cuFuncGetParamInfo == nullptr) {
+    return std::nullopt;
+  }
+  const ContextScope scope(gpu.context());
+  std::vector<RawParameter> parameters;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+  while (driver().cuFuncGetParamInfo(function, parameters.size(), &offset, &bytes) == CUDA_SUCCESS) {
+    parameters.push_back({.bytes = static_cast<std::int64_t>(bytes)});
+  }
+  return parameters;
+}
+
+void check_extent(std::string_view what, const Dim3& extent, const Dim3& limit) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (extent[axis] < 0 || extent[axis] > limit[axis]) {
+      throw Error(ErrorKind::Value, fmt::format("the {} is {} along {}, and must be from 0 to {}", what,
+                                                extent[axis], "xyz"[axis], limit[axis]));
+    }
+  }
+}
+
+Dispatch checked_dispatch(const Geometry& geometry, const LaunchLimits& limits) {
+  if (!geometry.block || geometry.shared_bytes < 0) {
+    throw Error(ErrorKind::Value, "a hand-written kernel needs a block shape, and shared bytes from 0");
+  }
+  check_extent("grid", geometry.extent, limits.grid);
+  check_extent("block", *geometry.block, limits.block);
+  if (geometry.block->volume() > limits.block_threads) {
+    throw Error(ErrorKind::Value, fmt::format("a block of {} threads is over the limit of {}",
+                                              geometry.block->volume(), limits.block_threads));
+  }
+  return {.grid = geometry.extent, .block = *geometry.block, .shared_bytes = geometry.shared_bytes};
+}
+
+/// The bytes that each parameter gets.
+std::vector<std::string> pack(const RawFunction& function, std::span<const RawArgument> arguments,
+                              Device device) {
+  const auto& parameters = function.parameters();
+  if (parameters && parameters->size() != arguments.size()) {
+    throw Error(ErrorKind::Type, fmt::format("kernel '{}' takes {} arguments, but got {}", function.name(),
+                                             parameters->size(), arguments.size()));
+  }
+  std::vector<std::string> values;
+  for (const RawArgument& argument : arguments) {
+    const std::size_t position = values.size();
+    if (const auto* array = std::get_if<NdArray>(&argument)) {
+      if (array->device() != device) {
+        throw Error(ErrorKind::Value,
+                    fmt::format("argument {} of kernel '{}' is on {}, but the launch is on {}", position + 1,
+                                function.name(), array->device().name(), device.name()));
+      }
+      const CUdeviceptr address = address_of(array->data());
+      values.emplace_back(reinterpret_cast<const char*>(&address), sizeof address);
+    } else {
+      values.push_back(std::get<std::string>(argument));
+    }
+    if (parameters && (*parameters)[position].bytes != std::ssize(values.back())) {
+      throw Error(
+          ErrorKind::Type,
+          fmt::format("argument {} of kernel '{}' has {} bytes, but its parameter has {}", position + 1,
+                      function.name(), values.back().size(), (*parameters)[position].bytes));
+    }
+  }
+  return values;
+}
+
+void for_each_array(std::span<const RawArgument> arguments, void (NdArray::*step)(const Stream&) const,
+                    const Stream& stream) {
+  for (const RawArgument& argument : arguments) {
+    if (const auto* array = std::get_if<NdArray>(&argument)) {
+      (array->*step)(stream);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cudapy::runtime::cuda
+
+namespace cudapy {
+
+namespace cuda = runtime::cuda;
+
+RawModule RawModule::load(std::string image) {
+  cuda::CompiledCuda code;
+  std::string& slot = cuda::is_binary_image(image) ? code.cubin : code.ptx;
+  slot = std::move(image);
+  return RawModule(cuda::load_code(std::move(code)));
+}
+
+RawModule RawModule::compile(std::string_view source, const CudaOptions& options) {
+  // With no GPU, mistakes in the source are still worth reporting.
+  constexpr int kAnyArchitecture = 90;
+  const int sm = cuda::usable_gpus().empty() ? kAnyArchitecture : cuda::module_gpu().target().sm;
+  return RawModule(cuda::load_code(cuda::compile_cuda(source, sm, options)));
+}
+
+const std::string& RawModule::ptx() const { return code_->ptx(); }
+
+RawFunction RawModule::function(std::string_view name) const {
+  RawFunction function;
+  function.code_ = code_;
+  function.name_ = name;
+  if (!ptx().empty()) {
+    const cuda::PtxEntry& entry = cuda::choose_entry(code_->entries(), name);
+    function.symbol_ = entry.symbol;
+    function.parameters_ = entry.parameters;
+    return function;
+  }
+  cuda::Gpu& gpu = cuda::module_gpu();
+  function.symbol_ = name;
+  CUfunction handle = cuda::GpuFunction::find(gpu.context(), code_->module_on(gpu), function.symbol_);
+  if (handle == nullptr) {
+    throw Error(
+        ErrorKind::Value,
+        fmt::format("the module has no kernel '{}'; in a binary, a kernel that is not extern \"C\" goes "
+                    "by its mangled name",
+                    name));
+  }
+  function.parameters_ = cuda::ask_for_parameters(gpu, handle);
+  return function;
+}
+
+void RawFunction::launch(const Geometry& geometry, std::span<const RawArgument> arguments,
+                         const Stream& stream) const {
+  if (!stream.device().is_gpu()) {
+    throw Error(ErrorKind::Device,
+                fmt::format("kernel '{}' is hand-written CUDA, and runs only on a GPU", name_));
+  }
+  cuda::Gpu& gpu = cuda::gpu_of(stream.device());
+  const runtime::Dispatch dispatch = cuda::checked_dispatch(geometry, gpu.limits());
+  std::vector<std::string> values = cuda::pack(*this, arguments, stream.device());
+  const cuda::GpuFunction* function = code_->function_on(gpu, symbol_, name_);
+  if (function == nullptr) {
+    throw Error(ErrorKind::Value,
+                fmt::format("the module declares kernel '{}' but does not define it", name_));
+  }
+  if (dispatch.grid.volume() == 0 || dispatch.block.volume() == 0) {
+    return;
+  }
+  if (stream.is_capturing()) {
+    stream.keep_alive(code_);
+  } else {
+    gpu.raise_known_failure();
+  }
+  std::vector<void*> addresses(values.size());
+  std::ranges::transform(values, addresses.begin(), [](std::string& value) { return value.data(); });
+  cuda::for_each_array(arguments, &NdArray::before_use, stream);
+  function->launch(cuda::stream_of(stream.queue()), dispatch, addresses.data(),
+                   cuda::GpuFunction::Mode::Plain);
+  cuda::for_each_array(arguments, &NdArray::after_use, stream);
+}
+
+}  // namespace cudapy
