@@ -20,12 +20,12 @@ class Arithmetic {
 
   /// Any pure op with operands. They are all scalars or all vectors, and narrow if `computes_narrow`.
   llvm::Value* compute(const ir::Function& function, const ir::Inst& inst, Operands operands);
+  llvm::Value* on_integers(ir::Op op, ir::Type type, ir::Hints hints, Operands operands);
   llvm::Value* convert(llvm::Value* value, ir::Type from, ir::Type to);
   /// What an atomic operation leaves in memory.
   llvm::Value* combine(ir::AtomicOp op, ir::Type type, llvm::Value* old, llvm::Value* operand);
 
  private:
-  llvm::Value* on_integers(ir::Op op, ir::Type type, ir::Hints hints, Operands operands);
   llvm::Value* divide(ir::Op op, ir::Type type, ir::Hints hints, llvm::Value* left, llvm::Value* right);
   llvm::Value* truncated_quotient(bool is_signed, llvm::Value* left, llvm::Value* right);
   llvm::Value* shift(ir::Op op, ir::Type type, ir::Hints hints, llvm::Value* value, llvm::Value* count);

@@ -54,8 +54,8 @@ Value* Memory::allocate(std::size_t allocation, int copies) {
   if (row.space != ir::Space::Local) {
     return target_.shared_address(allocation);
   }
-  llvm::AllocaInst* slot =
-      stack_slot(builder_, llvm::ArrayType::get(builder_.getInt8Ty(), row.bytes * copies));
+  const std::uint64_t bytes = llvm::alignTo(row.bytes, row.alignment) * copies;
+  llvm::AllocaInst* slot = stack_slot(builder_, llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
   slot->setAlignment(llvm::Align(row.alignment));
   target_.observe_local(allocation, slot);
   return slot;

@@ -9,6 +9,8 @@
 #include "codegen/host/abi.h"
 #include "codegen/host/entry.h"
 #include "codegen/host/host_target.h"
+#include "codegen/host/simd/gang.h"
+#include "codegen/host/simd/width.h"
 
 namespace cudapy::codegen::host {
 namespace {
@@ -19,12 +21,22 @@ Machine detect_machine() {
     features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
   }
   std::ranges::sort(features);
+  // Where LLVM doubts the gather instructions, it puts a branch for each lane in their place, which is worse.
+  if (llvm::is_contained(features, "+avx2")) {
+    features.emplace_back("+fast-gather");
+  }
   return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
 }
 
 const Machine& this_machine() {
   static const auto* const machine = new Machine(detect_machine());
   return *machine;
+}
+
+/// How many 32-bit values a vector register holds.
+int native_lanes() {
+  const llvm::StringRef features = this_machine().features;
+  return features.contains("+avx512f") ? 16 : features.contains("+avx2") ? 8 : 4;
 }
 
 /// Assumes that every value gets a stack slot of its own.
@@ -54,8 +66,8 @@ void describe(Unit& unit, const Description& description) {
 std::string compile(const ir::Module& module, const ir::Target& target, Output output) {
   Unit unit(module, this_machine(), output);
   HostTarget host(unit, target);
-  const int lanes = 1;
-  llvm::Function* kernel = emit_kernel(unit, host);
+  const int lanes = target.sanitize ? 1 : choose_lanes(module, unit.traits(), native_lanes());
+  llvm::Function* kernel = lanes > 1 ? emit_gang_kernel(unit, host, lanes) : emit_kernel(unit, host);
   if (host.suspends()) {
     emit_start(unit, *kernel);
   } else {
