@@ -1,0 +1,247 @@
+"""Globals, closures and attributes are read at each launch."""
+
+import dataclasses
+import enum
+import functools
+import math as m
+import types
+import warnings
+from math import sqrt as root
+
+import numpy as np
+import numpy as xp
+import pytest
+from support import line_of
+
+import cudapy as cp
+from cudapy import idx as thread
+
+LEVEL = 1
+
+
+def helper():
+    return 10
+
+
+def result_of(kernel):
+    out = np.zeros(1)
+    kernel(1)(out)
+    return out[0]
+
+
+def test_a_global_is_never_stale(monkeypatch):
+    @cp.kernel
+    def read(out):
+        out[0] = LEVEL
+
+    for level in (1, 2, 2.5, True, 1):
+        monkeypatch.setitem(globals(), "LEVEL", level)
+        assert result_of(read) == level
+    monkeypatch.delitem(globals(), "LEVEL")
+    with pytest.raises(cp.CompileError, match="LEVEL"):
+        result_of(read)
+
+
+def test_helpers_are_never_stale(monkeypatch):
+    def scaled(factor=2):
+        return factor * helper()
+
+    @cp.kernel
+    def read(out):
+        out[0] = scaled()
+
+    assert result_of(read) == 20
+    scaled.__defaults__ = (3,)
+    assert result_of(read) == 30
+    monkeypatch.setattr(helper, "__code__", (lambda: 11).__code__)
+    assert result_of(read) == 33
+    monkeypatch.setitem(globals(), "helper", lambda: 12)
+    assert result_of(read) == 36
+
+
+def test_shadowing_a_built_in_is_noticed(monkeypatch):
+    @cp.kernel
+    def read(out):
+        out[0] = abs(-2)
+
+    assert result_of(read) == 2
+    monkeypatch.setitem(globals(), "abs", lambda x: x)
+    assert result_of(read) == -2
+
+
+def test_changes_inside_captured_objects_are_noticed():
+    @dataclasses.dataclass
+    class Settings:
+        gain: float
+
+    class Limits:
+        top = 0
+
+    weights, settings, options = [1, (0, [0])], Settings(0), types.SimpleNamespace(shift=0)
+
+    @cp.kernel
+    def read(out):
+        out[0] = weights[1][1][0] + settings.gain + options.shift + Limits.top
+
+    assert result_of(read) == 0
+    weights[1][1][0] = 1
+    assert result_of(read) == 1
+    settings.gain = 20
+    assert result_of(read) == 21
+    options.shift = 300
+    assert result_of(read) == 321
+    Limits.top = 4000
+    assert result_of(read) == 4321
+
+
+def test_a_replaced_method_is_noticed():
+    @dataclasses.dataclass
+    class Base:
+        size: int
+
+        def area(self):
+            return self.size**2
+
+    class Square(Base):
+        pass
+
+    @cp.kernel
+    def read(out):
+        out[0] = Square(3).area()
+
+    assert result_of(read) == 9
+    Square.area = lambda self: self.size
+    assert result_of(read) == 3
+
+
+@pytest.mark.parametrize("place", [np.array, cp.asarray])
+def test_tables_are_never_stale(place):
+    table = place([1, 2, 3])
+
+    @cp.kernel
+    def read(out):
+        out[0] = table[-1]
+
+    assert result_of(read) == 3
+    table[2] = 4
+    assert result_of(read) == 4
+    table = place([0.5])
+    assert result_of(read) == 0.5
+
+
+def test_a_captured_array_can_be_written():
+    counts = np.zeros(2, np.int32)
+
+    @cp.kernel
+    def count():
+        counts[cp.idx] += 1
+
+    count(2)()
+    count(1)()
+    assert counts.tolist() == [2, 1]
+
+
+def test_libraries_under_any_alias():
+    class Colour(enum.IntEnum):
+        RED = 100
+
+    @cp.kernel
+    def read(out):
+        out[thread] = m.floor(m.pi) + root(4.0) + xp.maximum(1, 10) + xp.int8(257) + Colour.RED + cp.Int(0.5)
+
+    assert result_of(read) == 116
+
+
+def test_recompiling_warns_once_and_names_the_value():
+    @cp.kernel
+    def read(out):
+        out[0] = step
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for step in range(12):
+            assert result_of(read) == step
+    (warning,) = caught
+    assert (warning.category, warning.filename) == (cp.CudaPyWarning, __file__)
+    assert "'step'" in str(warning.message)
+
+
+@pytest.mark.filterwarnings("error")
+def test_equal_and_alternating_values_do_not_recompile():
+    @cp.kernel
+    def read(out):
+        out[0] = pair[0]
+
+    for turn in range(20):
+        pair = (1000.0 + turn % 2, 0)
+        assert result_of(read) == pair[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [({}, "a dict"), (functools.partial(max, 1), "a partial"), (2**70, "64 bits"), (np.array(["a"]), "dtype")],
+)
+def test_unusable_values_are_named(value, text):
+    @cp.kernel
+    def read(out):
+        out[0] = value
+
+    with pytest.raises(cp.CompileError, match=text):
+        result_of(read)
+
+
+def test_an_unbound_name_in_a_helper_shows_the_chain_of_calls():
+    def broken():
+        return nope  # noqa: F821
+
+    @cp.kernel
+    def caller(out):
+        out[0] = broken()
+
+    with pytest.raises(cp.CompileError, match=r"(?s)nope.*\^.*caller") as caught:
+        result_of(caller)
+    assert (caught.value.filename, caught.value.lineno) == (__file__, line_of(broken, "nope"))
+
+
+def test_templates_bind_free_names():
+    def apply(out):
+        out[0] = F(LEVEL)  # noqa: F821
+
+    squared = cp.compile(cp.template([(lambda x: x * x, "F"), (5, "LEVEL")])(apply))
+    negated = cp.compile(cp.template({"F": np.negative})(apply))
+    assert (result_of(squared), result_of(negated)) == (25, -1)
+    with pytest.raises(TypeError, match="value and then its name"):
+        cp.template([("N", 2)])
+    with pytest.raises(ValueError, match="only free names"):
+        cp.template([(2, "out")])(apply)
+
+
+def test_listed_helpers_are_found_by_name():
+    def define_first():
+        def first():
+            return second() + 1  # noqa: F821
+
+        return first
+
+    def define_second():
+        def second():
+            return 10
+
+        return second
+
+    def read(out):
+        out[0] = first()  # noqa: F821
+
+    assert result_of(cp.compile([read, define_first(), define_second()])) == 11
+
+
+def test_a_kernel_is_also_a_helper():
+    @cp.kernel
+    def fill(out, value):
+        out[0] = value
+
+    @cp.kernel
+    def outer(out):
+        fill(out, 6)
+
+    assert result_of(outer) == 6
