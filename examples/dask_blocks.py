@@ -1,6 +1,7 @@
 """Runs kernels over the blocks of a Dask array, on worker processes.
 
-The kernels are pickled with their source, helpers and constants, and each worker compiles them for its own device.
+The kernels are pickled with their source, helpers and constants, and each worker compiles them for its own
+device.
 """
 
 import math

@@ -33,6 +33,7 @@ def pytest_configure(config):
 
     cache = tempfile.mkdtemp(prefix="cudapy-test-cache-")
     os.environ["CUDAPY_CACHE_DIR"] = cache
+    os.environ.setdefault("CUDAPY_VERIFY", "1")
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
     # Tests import the benchmark's workloads. The root holds no `cudapy`, so an installed one still wins.
     sys.path.append(str(ROOT))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from cudapy import _intrinsics, creation, errors, kernels, runtime, types
-from cudapy.cuda_array import CudaArray
+from cudapy.cuda_array import CudaArray as CudaArray
 from cudapy.creation import *
 from cudapy.errors import *
 from cudapy.kernels import *

@@ -22,8 +22,8 @@ def is_aggregate_class(value: object) -> bool:
 
 
 def field_names(of_class: Any) -> tuple[str, ...]:
-    if issubclass(of_class, tuple):
-        return tuple(of_class._fields)  # type: ignore[attr-defined]
+    if not hasattr(of_class, "__dataclass_fields__"):
+        return tuple(of_class._fields)
     return tuple(field.name for field in dataclasses.fields(of_class))
 
 
@@ -44,7 +44,7 @@ def make_aggregate(of_class: Any, values: Iterable[Any]) -> Any:
 
 
 def annotation_of(of_class: type, name: str) -> Maybe:
-    """A field's annotation. A quoted one is evaluated if it can be, as `typing.get_type_hints` would."""
+    """A field's annotation. A quoted one is evaluated if it can be."""
     for base in of_class.__mro__:
         annotations = inspect.get_annotations(base)
         if name in annotations:
@@ -85,7 +85,9 @@ def default_of(of_class: Any, name: str) -> Maybe:
 
 
 def describe_fields(of_class: type) -> tuple[tuple[str, Maybe, Maybe], ...]:
-    return tuple((name, annotation_of(of_class, name), default_of(of_class, name)) for name in field_names(of_class))
+    return tuple(
+        (name, annotation_of(of_class, name), default_of(of_class, name)) for name in field_names(of_class)
+    )
 
 
 def is_generated(member: object) -> bool:

@@ -15,7 +15,9 @@ def as_function(value: Any) -> FunctionType:
     function = value.__func__ if isinstance(value, staticmethod) else getattr(value, "py_func", value)
     if isinstance(function, FunctionType):
         return function
-    advice = "; make it a static method, or wrap the call in a function" if isinstance(value, MethodType) else ""
+    advice = (
+        "; make it a static method, or wrap the call in a function" if isinstance(value, MethodType) else ""
+    )
     raise TypeError(f"expected a function made by def or lambda, but got {value!r}{advice}")
 
 
@@ -27,7 +29,11 @@ def bindings_of(function: FunctionType) -> dict[str, Any]:
 def with_bindings(function: FunctionType, bindings: Mapping[str, Any]) -> FunctionType:
     """A copy of `function` in which these free names have these values."""
     copy = FunctionType(
-        function.__code__, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
     )
     for name in ("__kwdefaults__", "__annotations__", "__qualname__", "__module__", "__doc__"):
         setattr(copy, name, getattr(function, name))

@@ -1,13 +1,14 @@
 """Takes dtypes and types apart for the native module, and builds dtypes from their parts.
 
-What NumPy cannot say goes in a dtype's metadata: the class of a record's elements, and the dtype of a ragged row.
+What NumPy cannot say goes in a dtype's metadata: the class of a record's elements, and the dtype of a ragged
+row.
 """
 
 from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ _ROW = "cudapy.row"
 _SCALAR = "cudapy.scalar"
 
 Field = tuple[str, np.dtype[Any], int, tuple[int, ...]]
+
+
+def _metadata(dtype: np.dtype[Any]) -> Mapping[str, Any]:
+    return {} if dtype.metadata is None else dtype.metadata
 
 
 @functools.cache
@@ -38,13 +43,13 @@ def row_dtype(element: np.dtype[Any]) -> np.dtype[Any]:
 
 def row_element(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
     """The dtype of a row's elements, if `dtype` is that of a ragged array."""
-    element: np.dtype[Any] | None = (dtype.metadata or {}).get(_ROW)
+    element: np.dtype[Any] | None = _metadata(dtype).get(_ROW)
     return element
 
 
 def element_class(dtype: np.dtype[Any]) -> type | None:
-    """The class of a structured dtype's elements: `tuple`, a named tuple, a dataclass, or None for a record."""
-    found: type | None = (dtype.metadata or {}).get(_ELEMENT_CLASS)
+    """The class of a structured dtype's elements, which may be `tuple`; None for NumPy's records."""
+    found: type | None = _metadata(dtype).get(_ELEMENT_CLASS)
     return found
 
 
@@ -54,14 +59,20 @@ def record_dtype(of_class: type | None, size: int, fields: Iterable[Field]) -> n
         layout["names"].append(name)
         layout["formats"].append((dtype, shape) if shape else dtype)
         layout["offsets"].append(offset)
-    made: np.dtype[Any] = np.dtype(layout) if of_class is None else np.dtype(layout, metadata={_ELEMENT_CLASS: of_class})
+    made: np.dtype[Any] = (
+        np.dtype(layout) if of_class is None else np.dtype(layout, metadata={_ELEMENT_CLASS: of_class})
+    )
     return made
 
 
 def aggregate_dtype(of_class: type, dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
     """Lays out the fields of a tuple, a named tuple or a dataclass as C would."""
     formats = list(dtypes)
-    names = [f"f{index}" for index in range(len(formats))] if of_class is tuple else _aggregates.field_names(of_class)
+    names = (
+        [f"f{index}" for index in range(len(formats))]
+        if of_class is tuple
+        else _aggregates.field_names(of_class)
+    )
     return np.dtype(list(zip(names, formats, strict=True)), align=True, metadata={_ELEMENT_CLASS: of_class})
 
 
@@ -91,10 +102,15 @@ def describe_dtype(spelling: Any) -> tuple[Any, ...]:
     """("scalar", name), ("row", dtype) or ("record", class, size, fields)."""
     dtype = as_dtype(spelling)
     if dtype.names is not None:
-        return "record", element_class(dtype), dtype.itemsize, tuple(_field(dtype, name) for name in dtype.names)
+        return (
+            "record",
+            element_class(dtype),
+            dtype.itemsize,
+            tuple(_field(dtype, name) for name in dtype.names),
+        )
     if (element := row_element(dtype)) is not None:
         return "row", element
-    name = (dtype.metadata or {}).get(_SCALAR, dtype.name)
+    name = _metadata(dtype).get(_SCALAR, dtype.name)
     if name != "bfloat16" and (dtype.kind not in "biufc" or dtype.char in "gG" or dtype.isbuiltin == 2):
         raise TypeError(
             f"kernels have no dtype '{dtype}'; use booleans, integers, floats up to float64, complex numbers "

@@ -51,7 +51,9 @@ def _aggregate_dtype(items: Sequence[Any]) -> np.dtype[Any]:
     of_class = type(items[0])
     rows = [_aggregates.field_values(item) for item in items if type(item) is of_class]
     if len(rows) != len(items) or len(set(map(len, rows))) != 1:
-        raise TypeError(f"the list starts with a {of_class.__name__}, so all of its items must be like that one")
+        raise TypeError(
+            f"the list starts with a {of_class.__name__}, so all of its items must be like that one"
+        )
     columns = list(zip(*rows, strict=True))
     if not _aggregates.is_aggregate_class(of_class):
         return _layouts.aggregate_dtype(tuple, map(_infer_dtype, columns))
@@ -94,7 +96,9 @@ def _as_numbers(items: Sequence[Any]) -> NDArray[Any]:
     try:
         array = np.array(items)
     except ValueError:
-        raise TypeError("the list's items differ in shape; for rows of any length, declare a type such as float**") from None
+        raise TypeError(
+            "the list's items differ in shape; for rows of any length, declare a type such as float**"
+        ) from None
     if array.dtype.kind == "O" and all(isinstance(item, int) for item in array.flat):
         raise ValueError("the list has an integer that does not fit 64 bits; pass floats")
     if array.dtype.kind in "OSUMm":
@@ -119,7 +123,9 @@ def _integers(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     if array.dtype.kind == "O":
         for item in array.flat:
             if not isinstance(item, (int, np.integer)):
-                raise TypeError(f"the list holds {item!r}, but is declared as {dtype}; convert its items with int()")
+                raise TypeError(
+                    f"the list holds {item!r}, but is declared as {dtype}; convert its items with int()"
+                )
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     for extreme in (int(array.min()), int(array.max())):
         if not low <= extreme <= high:

@@ -1,7 +1,8 @@
 """Pickles kernels by value, so that they compile in a process that has never seen their modules.
 
-A function travels as the text of its file, its place there, and the values of the free names that it mentions. It
-is rebuilt from that text, none of whose statements run, so no bytecode passes between versions of Python.
+A function travels as the text of its file, its place there, and the values of the free names that it
+mentions. It is rebuilt from that text, none of whose statements run, so no bytecode passes between versions
+of Python.
 """
 
 from __future__ import annotations
@@ -41,8 +42,8 @@ def dump(value: object) -> bytes:
 def load(version: int, payload: bytes) -> Any:
     if version != VERSION:
         raise pickle.UnpicklingError(
-            f"this kernel was pickled in format {version}, but this cudapy reads format {VERSION}; install the "
-            "same version of cudapy on both sides"
+            f"this kernel was pickled in format {version}, but this cudapy reads format {VERSION}; "
+            "install the same version of cudapy on both sides"
         )
     return _load_once(payload) if len(payload) <= _MAX_REMEMBERED_BYTES else pickle.loads(payload)
 
@@ -187,7 +188,7 @@ def _make_aggregate_class(name: str, fields: tuple[tuple[str, Any, Any], ...], f
         made: type = namedtuple(name, [field for field, _, _ in fields], defaults=defaults)  # type: ignore[misc]
         made.__annotations__ = {field: annotation[0] for field, annotation, _ in fields if annotation}
         return made
-    specifications = [
+    specifications: list[Any] = [
         (
             field,
             annotation[0],

@@ -62,7 +62,7 @@ def classify_argument(value: Any) -> Verdict:
 
 
 def package_member(module: ModuleType, name: str) -> Any:
-    """What `module.name` means in a kernel, for one of our own modules. The compiler refuses the host's API."""
+    """What `module.name` means in a kernel, for one of our modules. The compiler refuses the host's API."""
     path = f"{module.__name__}.{name}"
     member = None if _native.is_builtin(path) else getattr(module, name, None)
     return member if isinstance(member, (ModuleType, types.Type)) else Intrinsic(path)
@@ -96,8 +96,14 @@ def _library_path(value: Any) -> str | None:
 
 def _classify_type(value: Any) -> Verdict | None:
     if getattr(value, "__origin__", None) is tuple:
-        return ("opaque", "a tuple type of no fixed length") if ... in value.__args__ else ("same as", value.__args__)
-    if isinstance(value, (types.Element, np.dtype)) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return (
+            ("opaque", "a tuple type of no fixed length")
+            if ... in value.__args__
+            else ("same as", value.__args__)
+        )
+    if isinstance(value, (types.Element, np.dtype)) or (
+        isinstance(value, type) and issubclass(value, np.generic)
+    ):
         return _if_dtype_is_usable(value, ("dtype", value))
     if isinstance(value, types.Type):
         return "annotation", value.name
@@ -121,7 +127,9 @@ def _classify_object(value: Any) -> Verdict:
         return "opaque", f"the function {value.__name__}(), which is not written in Python"
     if hasattr(value, "__wrapped__") and callable(value):
         return "opaque", f"a function wrapped in {_describe(value)}"
-    return ("opaque", _describe(value)) if type(value).__module__ == builtins.__name__ else ("namespace", None)
+    return (
+        ("opaque", _describe(value)) if type(value).__module__ == builtins.__name__ else ("namespace", None)
+    )
 
 
 def _if_dtype_is_usable(dtype: Any, verdict: Verdict) -> Verdict:

@@ -1,7 +1,8 @@
 """Finds the text that a live function was compiled from.
 
-The compiler parses the whole file or cell and finds the function by its position. A file may have been edited since
-it was imported, so one that is newer than this module counts only if it still compiles to the function's code.
+The compiler parses the whole file or cell and finds the function by its position. A file may have been edited
+since it was imported, so one that is newer than this module counts only if it still compiles to the
+function's code.
 """
 
 from __future__ import annotations
@@ -78,8 +79,8 @@ def _not_found(code: CodeType) -> CompileError:
         )
     else:
         problem = (
-            f"cannot find the source of {code.co_name}(); define it in a file or a notebook cell, or pass its "
-            "text to cp.compile_source(text, name)"
+            f"cannot find the source of {code.co_name}(); define it in a file or a notebook cell, or "
+            "pass its text to cp.compile_source(text, name)"
         )
     return CompileError(
         f"{code.co_filename}:{code.co_firstlineno}: error: {problem}", code.co_filename, code.co_firstlineno

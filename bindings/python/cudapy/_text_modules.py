@@ -19,10 +19,16 @@ _numbers = itertools.count()
 
 def function_from(text: str | bytes, name: str) -> Callable[..., Any]:
     if not isinstance(text, (str, bytes)) or not isinstance(name, str):
-        raise TypeError("compile_source() takes the text of a module, and then the name of one of its functions")
-    names = _run(importlib.util.decode_source(text) if isinstance(text, bytes) else text.removeprefix("\ufeff"))
+        raise TypeError(
+            "compile_source() takes the text of a module, and then the name of one of its functions"
+        )
+    names = _run(
+        importlib.util.decode_source(text) if isinstance(text, bytes) else text.removeprefix("\ufeff")
+    )
     functions: dict[str, Callable[..., Any]] = {
-        key: value for key, value in names.items() if isinstance(value, FunctionType) or hasattr(value, "py_func")
+        key: value
+        for key, value in names.items()
+        if isinstance(value, FunctionType) or hasattr(value, "py_func")
     }
     if name not in functions:
         raise ValueError(f"the text defines no function '{name}'; it has {', '.join(functions) or 'none'}")
@@ -45,7 +51,9 @@ def _run(text: str) -> dict[str, Any]:
 def _compile(text: str) -> CodeType:
     """Annotations are left for cudapy to read, so that `float32[:]` needs no import."""
     try:
-        return compile(text, _FILENAME, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+        code: CodeType = compile(
+            text, _FILENAME, "exec", __future__.annotations.compiler_flag, dont_inherit=True
+        )
     except SyntaxError as error:
         line, column = error.lineno or 1, error.offset or 1
         shown = (error.text or "").rstrip("\r\n")
@@ -53,4 +61,7 @@ def _compile(text: str) -> CodeType:
         raise CompileError(message, _FILENAME, line) from None
     except (ValueError, RecursionError, MemoryError) as error:
         reason = str(error) or "it is nested too deeply"
-        raise CompileError(f"{_FILENAME}: error: Python cannot compile the text: {reason}", _FILENAME, 1) from None
+        raise CompileError(
+            f"{_FILENAME}: error: Python cannot compile the text: {reason}", _FILENAME, 1
+        ) from None
+    return code

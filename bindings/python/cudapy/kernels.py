@@ -94,7 +94,7 @@ def kernel(sig: Any = None, **options: Any) -> Callable[[Callable[..., Any]], Ke
 def kernel(function: Any = None, /, sig: Any = None, **options: Any) -> Any:  # type: ignore[misc]
     """A decorator that makes a kernel, used bare or with a signature and options.
 
-    The options are `block`, `checks`, `fma`, `fastmath`, `max_registers`, `max_depth`, `lineinfo` and `tuning`.
+    The options are the fields of `cudapy.options.Options`.
     """
     if types.is_function(function):
         return compile(function, sig, **options)

@@ -1,4 +1,4 @@
-"""The names of types, for annotations, signatures and dtypes: `float32`, `float32[:, ::1]`, `void(float32[:])`."""
+"""Types for annotations, signatures and dtypes: `float32`, `float32[:, ::1]`, `void(float32[:])`."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from cudapy import _layouts
 
 # fmt: off
 __all__ = [
-    "Bool", "Const", "Double", "Float", "Int", "Pointer", "Void", "b1", "bfloat16", "bool_", "boolean", "byte",
-    "c8", "c16", "char", "complex64", "complex128", "double", "f2", "f4", "f8", "float16", "float32", "float64",
-    "from_dtype", "i1", "i2", "i4", "i8", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "long_",
-    "longlong", "none", "short", "size_t", "ssize_t", "typeof", "u1", "u2", "u4", "u8", "uchar", "uint", "uint8",
-    "uint16", "uint32", "uint64", "uintc", "uintp", "ulong", "ulonglong", "ushort", "void",
+    "Bool", "Const", "Double", "Float", "Int", "Pointer", "Void", "b1", "bfloat16", "bool_", "boolean",
+    "byte", "c8", "c16", "char", "complex64", "complex128", "double", "f2", "f4", "f8", "float16", "float32",
+    "float64", "from_dtype", "i1", "i2", "i4", "i8", "int8", "int16", "int32", "int64", "int_", "intc",
+    "intp", "long_", "longlong", "none", "short", "size_t", "ssize_t", "typeof", "u1", "u2", "u4", "u8",
+    "uchar", "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ulong", "ulonglong", "ushort",
+    "void",
 ]
 # fmt: on
 

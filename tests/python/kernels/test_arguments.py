@@ -244,7 +244,8 @@ def test_only_written_lists_are_copied_back():
 
 
 @pytest.mark.parametrize(
-    ("items", "error", "text"), [([1, 1.5], TypeError, "holds 1.5"), ([2**31], ValueError, "does not fit int32")]
+    ("items", "error", "text"),
+    [([1, 1.5], TypeError, "holds 1.5"), ([2**31], ValueError, "does not fit int32")],
 )
 def test_a_list_must_suit_its_declared_type(items, error, text):
     with pytest.raises(error, match=text):
@@ -259,7 +260,9 @@ def test_nested_lists_keep_their_rows():
 
 
 @pytest.mark.parametrize("sig", [None, "void (long** rows)"])
-@pytest.mark.parametrize("make_row", [list, lambda row: np.array(row, np.int64), lambda row: cp.asarray(row, np.int64)])
+@pytest.mark.parametrize(
+    "make_row", [list, lambda row: np.array(row, np.int64), lambda row: cp.asarray(row, np.int64)]
+)
 def test_ragged_lists(sig, make_row):
     @cp.kernel(sig)
     def add_length(rows):

@@ -179,7 +179,12 @@ def test_equal_and_alternating_values_do_not_recompile():
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [({}, "a dict"), (functools.partial(max, 1), "a partial"), (2**70, "64 bits"), (np.array(["a"]), "dtype")],
+    [
+        ({}, "a dict"),
+        (functools.partial(max, 1), "a partial"),
+        (2**70, "64 bits"),
+        (np.array(["a"]), "dtype"),
+    ],
 )
 def test_unusable_values_are_named(value, text):
     @cp.kernel

@@ -113,7 +113,11 @@ def test_devices(device, capsys):
     assert cuda.is_available() == cuda.detect() == bool(len(cuda.gpus)) == has_gpu
     assert "CUDA devices" in capsys.readouterr().out
     current = cuda.get_current_device()
-    assert (current.WARP_SIZE, current.MAX_THREADS_PER_BLOCK, current.name.decode()) == (32, 1024, current.name)
+    assert (current.WARP_SIZE, current.MAX_THREADS_PER_BLOCK, current.name.decode()) == (
+        32,
+        1024,
+        current.name,
+    )
     free, total = cuda.current_context().get_memory_info()
     assert 0 < free <= total
     with cuda.gpus[0] as first:

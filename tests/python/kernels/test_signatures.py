@@ -64,7 +64,10 @@ def test_a_signature_converts_scalars_and_checks_arrays(spelling):
         ("void (void)", ()),
         ("(f4, i8[:, ::1], u1[()],)", (f4, int64[:, :], uint8[()])),
         ("float32[::1, :], intp", (f4[:, :], int64)),
-        ("f8(UniTuple(f4, 2), Tuple((i4, f8)), Array(f4, 3, 'C'))", ((f4, f4), (int32, float64), f4[:, :, :])),
+        (
+            "f8(UniTuple(f4, 2), Tuple((i4, f8)), Array(f4, 3, 'C'))",
+            ((f4, f4), (int32, float64), f4[:, :, :]),
+        ),
         ("(f4, f4)(types.int32, uint8_t)", (int32, uint8)),
         ("void (float** rows)", (cp.Pointer(f4)[:],)),
     ],

@@ -136,7 +136,9 @@ def test_a_new_process_sees_edited_helpers_and_globals(tmp_path):
 
 def test_a_program_on_the_command_line():
     program = f"import cudapy\n{KERNEL}out = [0]\ncudapy.kernel(k)(1)(out)\nprint(out)"
-    finished = subprocess.run([sys.executable, "-c", program, "extra"], capture_output=True, text=True, check=False)
+    finished = subprocess.run(
+        [sys.executable, "-c", program, "extra"], capture_output=True, text=True, check=False
+    )
     assert finished.stdout == "[1]\n", finished.stderr
 
 

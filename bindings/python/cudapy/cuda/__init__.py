@@ -1,4 +1,4 @@
-"""Stands in for `numba.cuda`. These are aliases and adapters: the compiler, arrays and streams are cudapy's own."""
+"""Stands in for `numba.cuda`. These are aliases and adapters over cudapy's own compiler and arrays."""
 
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING

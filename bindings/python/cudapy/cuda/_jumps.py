@@ -1,8 +1,8 @@
 """Seeds many xoroshiro128+ generators in parallel.
 
-A step is a linear map of the state's 128 bits, so a jump over any number of steps is too. With the map for 2**k
-subsequences, the first 2**k states give the next 2**k at once. A map is kept as a table: for each of a state's 16
-bytes and each of its 256 values, the image of those bits alone.
+A step is a linear map of the state's 128 bits, so a jump over any number of steps is too. With the map for
+2**k subsequences, the first 2**k states give the next 2**k at once. A map is kept as a table: for each of a
+state's 16 bytes and each of its 256 values, the image of those bits alone.
 """
 
 from __future__ import annotations

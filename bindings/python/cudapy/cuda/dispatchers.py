@@ -149,14 +149,14 @@ def jit(
     restype: Any = None,
     **options: Any,
 ) -> Any:
-    """Makes a kernel, or with `device=True` a helper. It takes Numba's options and those of `cudapy.kernel`."""
+    """Makes a kernel, or with `device=True` a helper. It takes Numba's options and cudapy's."""
     checked = make_options(**_own_options(options))
     has_function = types.is_function(func_or_sig)
     given = None if has_function else func_or_sig
     if argtypes is not None:
         given = types.Signature(restype, argtypes)
     several = given if isinstance(given, list) else [] if given is None else [given]
-    signatures = [types.signature_text(signature) for signature in several]
+    signatures: list[str | None] = [types.signature_text(signature) for signature in several]
 
     def decorate(decorated: Callable[..., Any]) -> Any:
         function = _functions.as_function(decorated)

@@ -1,7 +1,7 @@
 """The xoroshiro128+ generators of Blackman and Vigna, with the sequences that `numba.cuda.random` gives.
 
-Each thread owns one state, and consecutive states are 2**64 steps apart. These are plain functions, which kernels
-call as helpers.
+Each thread owns one state, and consecutive states are 2**64 steps apart. These are plain functions, which
+kernels call as helpers.
 """
 
 from __future__ import annotations

@@ -21,7 +21,7 @@ class Reduce:
     def __call__(
         self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0
     ) -> Any:
-        """Reduces `init` and the first `size` elements. With a device array `res`, the result goes to `res[0]`."""
+        """Reduces `init` and the first `size` elements, into `res[0]` if that is given."""
         if arr.ndim != 1:
             raise TypeError(
                 f"a reduction takes an array of one axis, not {arr.ndim}; flatten it with reshape(-1)"
