@@ -57,7 +57,7 @@ Long sin_pi(Long x) {
 
 namespace own {
 
-double rsqrt(double x) { return static_cast<double>(1 / std::sqrt(Long{x})); }
+double rsqrt(double x) { return 1 / std::sqrt(x); }
 double rcbrt(double x) { return static_cast<double>(1 / std::cbrt(Long{x})); }
 double cbrt(double x) { return static_cast<double>(std::cbrt(Long{x})); }
 double sinpi(double x) { return static_cast<double>(sin_pi(x)); }

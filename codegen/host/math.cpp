@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "codegen/emit/support.h"
+#include "codegen/host/elementary.h"
 #include "codegen/host/fields.h"
 #include "codegen/host/library.h"
 #include "codegen/host/simd/lanes.h"
@@ -44,7 +45,22 @@ Value* call_library_by_lane(Unit& unit, ir::MathFunction function, Operands oper
 }  // namespace
 
 Value* emit_math(Unit& unit, ir::MathFunction function, Operands operands) {
-  return call_library_by_lane(unit, function, operands);
+  Builder& builder = unit.builder();
+  const std::optional<Approximation> direct = approximate(builder, function, operands);
+  if (!direct) {
+    return call_library_by_lane(unit, function, operands);
+  }
+  if (direct->valid == nullptr) {
+    return direct->value;
+  }
+  Value* all_valid =
+      direct->valid->getType()->isVectorTy() ? builder.CreateAndReduce(direct->valid) : direct->valid;
+  return usually(
+      builder, all_valid, [&] { return direct->value; },
+      [&] {
+        return builder.CreateSelect(direct->valid, direct->value,
+                                    call_library_by_lane(unit, function, operands));
+      });
 }
 
 }  // namespace cudapy::codegen::host
