@@ -15,6 +15,9 @@ namespace cudapy::ir {
 /// The widest access that a GPU thread can make.
 inline constexpr std::int64_t kVectorBytes = 16;
 
+/// A launch may be widened only if its grid would fit the device with blocks like this.
+inline constexpr Dim3 kLeastWidenedBlock{8, 4};
+
 struct ParamLayout {
   bool unit = false;       ///< A stride of 1.
   bool aligned = false;    ///< A pointer, or a stride in bytes, that is a multiple of `kVectorBytes`.

@@ -5,12 +5,17 @@
 #include <span>
 
 #include "ir/passes/apply_facts.h"
+#include "ir/passes/divide.h"
 #include "ir/passes/guard.h"
 #include "ir/passes/hoist.h"
+#include "ir/passes/merge_accesses.h"
 #include "ir/passes/place_shared.h"
 #include "ir/passes/poll.h"
 #include "ir/passes/prune.h"
 #include "ir/passes/simplify.h"
+#include "ir/passes/split_loops.h"
+#include "ir/passes/unroll.h"
+#include "ir/passes/widen/widen.h"
 #include "ir/verify.h"
 
 namespace cudapy::ir {
@@ -35,6 +40,9 @@ bool on_gpu(const Job& job) { return job.target.is_gpu(); }
 bool on_cpu(const Job& job) { return !job.target.is_gpu(); }
 bool tuned_for_cpu(const Job& job) { return on_cpu(job) && job.facts.layout.tuned; }
 bool not_widened(const Job& job) { return job.module.schedule.widening == Dim3(); }
+bool tuned_for_gpu(const Job& job) { return on_gpu(job) && job.facts.layout.tuned; }
+bool tuned_one_to_one(const Job& job) { return tuned_for_gpu(job) && not_widened(job); }
+bool may_widen(const Job& job) { return job.facts.layout.lanes > 1; }
 
 void prune_prepared(const Job& job) { prune(job.module, UnusedLoads::Keep); }
 void prune_variant(const Job& job) {
@@ -55,6 +63,13 @@ constexpr Pass kSpecialization[] = {
     {"place-shared", on_gpu,
      [](const Job& job) { job.result.added_shared_bytes = place_shared(job.module); }},
     {"simd", tuned_for_cpu, [](const Job& job) { job.module.schedule.simd = true; }},
+    {"widen", may_widen, [](const Job& job) { widen(job.module, job.facts.layout, job.sample); }},
+    {"unroll", tuned_one_to_one, [](const Job& job) { unroll_constant_loops(job.module); }},
+    {"prune", tuned_one_to_one, prune_variant},
+    {"split-loops", tuned_one_to_one, [](const Job& job) { split_loops(job.module); }},
+    {"prune", tuned_for_gpu, prune_variant},
+    {"merge-accesses", tuned_for_gpu, [](const Job& job) { merge_accesses(job.module); }},
+    {"divide", on_gpu, [](const Job& job) { divide_by_multiplying(job.module); }},
     {"guard", not_widened, [](const Job& job) { guard_threads(job.module, job.facts.layout); }},
     {"poll", always, [](const Job& job) { add_polls(job.module); }},
     {"hoist", on_gpu, [](const Job& job) { job.result.prologue = hoist_invariants(job.module); }},

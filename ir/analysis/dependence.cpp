@@ -37,6 +37,10 @@ void Dependence::visit(InstId id, const Inst& inst, Mask seed) {
   }
   if (inst.op == Op::For) {
     add(values_[counter_of(function_, inst).index], of(inst.operands[0]) | of(inst.operands[2]));
+    // A `for` has a result for each carried value, so the two must vary alike.
+    for (std::size_t i = 0; i < inst.results.size(); ++i) {
+      add(values_[carried_values(function_, inst)[i].index], of(inst.results[i]));
+    }
   }
   if (inst.target || inst.op == Op::Return) {
     visit_exit(id, inst);

@@ -101,10 +101,15 @@ std::array<int, 3> Survey::choose_axes(Tier tier) const {
   return kOwnAxes;
 }
 
-int Survey::lanes() const {
-  const double room =
-      thread_total(shape_.threads) / (kThreadsToFillProcessor * machine_.properties.processors);
+int Survey::lanes(const std::array<int, 3>& axes) const {
+  const DeviceProperties& device = machine_.properties;
+  const Dim3 threads = threads_along(axes);
   const bool forced = subject_.prepared.options.tuning == Tuning::Always;
+  const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size;
+  if (!spans_warps || !fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), device.limits.grid)) {
+    return 1;
+  }
+  const double room = thread_total(threads) / (kThreadsToFillProcessor * device.processors);
   for (const int lanes : {32, 16, 4}) {
     if (forced || room >= lanes) {
       return lanes;
@@ -172,7 +177,7 @@ ir::Facts Survey::facts(Tier tier) const {
   const std::int64_t longest = std::max({shape_.threads.x, shape_.threads.y, shape_.threads.z});
   layout.narrow_threads = ir::Interval::point(ir::Wide{longest} + ir::kThreadSlack).fits(ir::Type::I32);
   if (layout.tuned) {
-    layout.lanes = layout.free && machine_.target.is_gpu() ? lanes() : 1;
+    layout.lanes = layout.free && machine_.target.is_gpu() ? lanes(layout.axes) : 1;
     facts.constants = small_constants();
   } else {
     // Which way a comparison goes changes too readily with sizes.

@@ -1,0 +1,248 @@
+#include "ir/passes/split_loops.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ir/analysis/flow.h"
+#include "ir/analysis/linear.h"
+#include "ir/passes/simplify.h"
+#include "ir/rewrite/rewriter.h"
+
+namespace cudapy::ir {
+namespace {
+
+/// Of a fast loop's body.
+constexpr std::int64_t kMaxBodySize = 240;
+constexpr std::int64_t kMaxWidenedBodySize = 2400;
+constexpr std::int64_t kLibraryCallSize = 20;
+constexpr std::int64_t kSmallFactor = std::int64_t{1} << 20;
+
+struct Plan {
+  std::int64_t group = 1;  ///< Iterations at a time.
+  bool exact = false;      ///< The trip count is a multiple of that.
+  std::vector<InstId> tested;
+  std::vector<InstId> clamped;
+};
+
+class Splitter : public Rewriter {
+ public:
+  Splitter(const Module& module, std::int64_t copies)
+      : Rewriter(module, 0), forms_(source()), copies_(copies) {}
+
+ private:
+  void rewrite(InstId id) override {
+    const Inst& inst = source()[id];
+    if (plan_ != nullptr && std::ranges::count(plan_->tested, id) != 0) {
+      bind(inst.result(), map(inst.operands[0]));
+    } else if (plan_ != nullptr && std::ranges::count(plan_->clamped, id) != 0) {
+      bind(inst.result(), clamp(inst));
+    } else if (const Plan plan = is_suitable(id) ? make_plan(id) : Plan();
+               plan.group > 1 || !plan.tested.empty()) {
+      const InstId after = out().open_scope();
+      out().fill(out().region_of(after), [&] { out().break_to(after, split(id, plan, after)); });
+      bind(inst.results, add_results_like(after, inst.results));
+    } else {
+      copy(id, inst);
+    }
+  }
+
+  // Planning.
+
+  /// The bounds of the fast loop must not overflow.
+  bool is_suitable(InstId id) const {
+    const Inst& loop = source()[id];
+    if (loop.op != Op::For || outline()[id].has_loop || outline()[id].converges || !loop.hints.regular) {
+      return false;
+    }
+    const auto is_small = [&](ValueId value) {
+      return forms_[value].terms.empty() && forms_[value].constant > -kSmallFactor &&
+             forms_[value].constant < kSmallFactor;
+    };
+    return (loop.hints.natural || is_small(loop.operands[0])) &&
+           (loop.hints.narrow || is_small(loop.operands[2]));
+  }
+
+  bool is_outside(InstId loop, ValueId value) const {
+    const InstId maker = source()[value].definition;
+    return !maker || (maker != loop && !outline().encloses(loop, maker));
+  }
+
+  /// Whether the value can be computed before the loop, for any value of the counter.
+  bool follows_counter(InstId loop, ValueId value) const {
+    return std::ranges::all_of(forms_[value].terms, [&](const Linear::Term& term) {
+      const bool is_counter = term.first == counter_of(source(), source()[loop]);
+      return is_counter
+                 ? source()[loop].hints.narrow && term.second > -kSmallFactor && term.second < kSmallFactor
+                 : is_outside(loop, term.first);
+    });
+  }
+
+  Plan make_plan(InstId id) const {
+    const Inst& loop = source()[id];
+    const Contents& contents = outline()[id];
+    Plan plan;
+    std::int64_t size = 0;
+    bool may_clamp =
+        !contents.writes && !contents.escapes && contents.breaks.empty() && contents.continues.size() == 1;
+    source().walk(loop.regions[0], [&](InstId inner, const Inst& inst) {
+      size += inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+      if (!may_fail(inst)) {
+        return;
+      }
+      const bool is_plain_index = inst.op == Op::Index && outline().parent(inner) == id &&
+                                  follows_counter(id, inst.operands[1]) &&
+                                  forms_[inst.operands[1]].factor_of(counter_of(source(), loop)) == 0;
+      may_clamp = may_clamp && is_plain_index;
+      if (is_plain_index) {
+        (follows_counter(id, inst.operands[0]) ? plan.tested : plan.clamped).push_back(inner);
+      }
+    });
+    choose_group(loop, size, plan);
+    if (!may_clamp || plan.group == 1) {
+      plan.clamped.clear();
+    }
+    return plan;
+  }
+
+  void choose_group(const Inst& loop, std::int64_t size, Plan& plan) const {
+    const Linear span = forms_[loop.operands[1]].plus(forms_[loop.operands[0]], -1);
+    const Linear& step = forms_[loop.operands[2]];
+    const bool counted = span.terms.empty() && step.terms.empty() && loop.hints.narrow && span.constant > 0 &&
+                         step.constant > 0;
+    const std::int64_t trips = counted ? (span.constant - 1) / step.constant + 1 : 0;
+    // Without a known count, larger groups would leave too much to the slow loop.
+    for (const std::int64_t group : {8, 4, 2}) {
+      const bool exact = counted && trips % group == 0;
+      if ((exact || group <= 4) && size * group <= kMaxBodySize &&
+          size * group * copies_ <= kMaxWidenedBodySize) {
+        plan.group = group;
+        plan.exact = exact;
+        return;
+      }
+    }
+  }
+
+  // Emission.
+
+  ValueId evaluate(const Linear& form, ValueId counter, ValueId counter_value) {
+    ValueId sum = out().integer(form.constant);
+    for (const auto& [value, factor] : form.terms) {
+      const ValueId term = value == counter ? counter_value : map(value);
+      sum = out().binary(Op::Add, sum, out().binary(Op::Mul, term, out().integer(factor)));
+    }
+    return sum;
+  }
+
+  ValueId is_below(ValueId index, ValueId extent, Type type) {
+    return out().binary(Op::Lt, out().convert(index, type), out().convert(extent, type));
+  }
+
+  ValueId may_run_fast(const Inst& loop, const Plan& plan) {
+    const ValueId counter = counter_of(source(), loop);
+    const ValueId first = map(loop.operands[0]);
+    ValueId all = out().boolean(true);
+    const auto require = [&](InstId check, ValueId index) {
+      const ValueId extent = evaluate(forms_[source()[check].operands[1]], counter, first);
+      all = out().binary(Op::And, all, is_below(index, extent, Type::U64));
+    };
+    for (const InstId check : plan.tested) {
+      for (const ValueId end : {first, out().binary(Op::Sub, map(loop.operands[1]), out().integer(1))}) {
+        require(check, evaluate(forms_[source()[check].operands[0]], counter, end));
+      }
+    }
+    for (const InstId check : plan.clamped) {
+      require(check, out().integer(0));
+    }
+    return all;
+  }
+
+  ValueId clamp(const Inst& check) {
+    const ValueId index = map(check.operands[0]);
+    const ValueId inside =
+        is_below(index, map(check.operands[1]), check.hints.narrow ? Type::U32 : Type::U64);
+    all_inside_ = out().binary(Op::And, all_inside_, inside);
+    return out().value({.op = Op::Select,
+                        .hints = {.narrow = check.hints.narrow},
+                        .operands = {inside, index, out().integer(0)}},
+                       Type::I64);
+  }
+
+  /// Returns the results of the whole loop.
+  Values split(InstId id, const Plan& plan, InstId after) {
+    const Inst& loop = source()[id];
+    const Hints narrow{.narrow = loop.hints.narrow};
+    Values operands = map(loop.operands);
+    const ValueId start = operands[0];
+    const ValueId step = operands[2];
+    const ValueId margin = out().hinted(Op::Mul, step, out().integer(plan.group - 1), narrow);
+    const ValueId last_start =
+        out().hinted(Op::Sub, out().hinted(Op::Max, operands[1], start, narrow), margin, narrow);
+    const ValueId stop = out().value(
+        {.op = Op::Select, .hints = narrow, .operands = {may_run_fast(loop, plan), last_start, start}},
+        Type::I64);
+
+    // The fast loop carries, last, the counter at which the other takes over.
+    Values initial(operands.begin() + 3, operands.end());
+    initial.push_back(start);
+    const InstId fast =
+        out().open_for(start, stop, out().hinted(Op::Mul, step, out().integer(plan.group), narrow), initial);
+    made()[fast].hints = loop.hints;
+    for (std::size_t i = 0; i < initial.size(); ++i) {
+      const bool fits =
+          i < loop.results.size() ? source()[carried_values(source(), loop)[i]].narrow : narrow.narrow;
+      made()[carried_values(made(), made()[fast])[i]].narrow = fits;
+      made()[made()[fast].results[i]].narrow = fits;
+    }
+    send_breaks(id, {Op::Break, after});
+    out().fill(out().region_of(fast), [&] { write_group(id, plan, fast, step); });
+
+    Values results = made()[fast].results;
+    operands[0] = results.back();
+    results.pop_back();
+    std::ranges::copy(results, operands.begin() + 3);
+    const bool finished = plan.exact && plan.tested.empty() && plan.clamped.empty();
+    return finished ? results : copy_loop(id, operands, loop.hints, after);
+  }
+
+  void write_group(InstId id, const Plan& plan, InstId fast, ValueId step) {
+    const Inst& loop = source()[id];
+    const Hints hints{.narrow = loop.hints.narrow, .natural = loop.hints.natural};
+    Values before = made()[out().region_of(fast)].params;
+    const ValueId first = before.front();
+    before = {before.begin() + 1, before.end() - 1};
+    Values carried = before;
+    ValueId counter = first;
+    plan_ = &plan;
+    all_inside_ = out().boolean(true);
+    for (std::int64_t i = 0; i < plan.group && !out().closed(); ++i) {
+      bind(counter_of(source(), loop), counter);
+      bind(carried_values(source(), loop), carried);
+      carried = copy_iteration(id);
+      counter = out().closed() ? counter : out().hinted(Op::Add, counter, step, hints);
+    }
+    plan_ = nullptr;
+    if (out().closed()) {
+      return;
+    }
+    before.push_back(first);
+    carried.push_back(counter);
+    out().when(out().unary(Op::Not, all_inside_), [&] { out().break_to(fast, before); });
+    out().continue_to(fast, carried);
+  }
+
+  LinearForms forms_;
+  std::int64_t copies_;
+  const Plan* plan_ = nullptr;  ///< While a fast loop is being written.
+  ValueId all_inside_;
+};
+
+}  // namespace
+
+void split_loops(Module& module, std::int64_t copies) {
+  if (Outline(module.kernel()).whole().has_loop) {
+    module.kernel() = Splitter(module, copies).run();
+    simplify(module);
+  }
+}
+
+}  // namespace cudapy::ir

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/module.h"
+
+namespace cudapy::ir {
+
+/// Puts before each of the kernel's innermost `for` loops a fast one, which does several iterations at a
+/// time, and leaves the rest to the loop as it was. The fast loop has no check on an index that follows the
+/// counter, since both ends are tested before it. If it writes nothing, its other indices are clamped, and a
+/// bad one hands the iterations back to the checked loop. So failures are reported as before.
+///
+/// `copies` is how many times the code will be multiplied afterwards.
+void split_loops(Module& module, std::int64_t copies = 1);
+
+}  // namespace cudapy::ir

@@ -1,0 +1,208 @@
+#include "ir/passes/unroll.h"
+
+#include <array>
+#include <functional>
+
+#include "ir/analysis/flow.h"
+#include "ir/analysis/interval.h"
+#include "ir/passes/simplify.h"
+#include "ir/rewrite/rewriter.h"
+
+namespace cudapy::ir {
+namespace {
+
+/// In instructions that are left after folding.
+constexpr std::int64_t kMaxNestSize = 1200;
+constexpr std::size_t kMaxFunctionSize = 20000;
+constexpr std::int64_t kMaxTrips = 128;
+
+using Known = std::optional<Word>;
+
+/// Runs a loop on the values that are constant, to see how often it goes round and what unrolling would
+/// leave. It only advises: the unroller is right whatever it says.
+class Rehearsal {
+ public:
+  Rehearsal(const Function& function, const Outline& outline)
+      : function_(function), outline_(outline), known_(function.values.size()) {}
+
+  /// `outside` gives the values that are defined before the loop.
+  std::optional<std::int64_t> trips(InstId loop, std::function<Known(ValueId)> outside) {
+    root_ = loop;
+    outside_ = std::move(outside);
+    size_ = 0;
+    const std::int64_t count = run_loop(loop);
+    return size_ <= kMaxNestSize ? std::optional(count) : std::nullopt;
+  }
+
+ private:
+  Known get(ValueId value) const {
+    const InstId maker = function_[value].definition;
+    return maker && (maker == root_ || outline_.encloses(root_, maker)) ? known_[value.index]
+                                                                        : outside_(value);
+  }
+
+  std::vector<Known> get_all(std::span<const ValueId> values) const {
+    std::vector<Known> words;
+    for (const ValueId value : values) {
+      words.push_back(get(value));
+    }
+    return words;
+  }
+
+  /// Values past the end of `words` are unknown.
+  void set_all(std::span<const ValueId> values, const std::vector<Known>& words) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      known_[values[i].index] = i < words.size() ? words[i] : std::nullopt;
+    }
+  }
+
+  void give_up() { size_ = kMaxNestSize + 1; }
+
+  /// Returns the exit that is reached if no unknown branch leaves first.
+  const Inst& run_region(RegionId region) {
+    for (const InstId id : function_[region].insts) {
+      const Inst& inst = function_[id];
+      if (size_ > kMaxNestSize) {
+        break;
+      }
+      if (is_loop(inst.op)) {
+        run_loop(id);
+      } else if (inst.regions.empty()) {
+        run_plain(inst);
+      } else if (const Inst* exit = run_branch(id, inst)) {
+        return *exit;
+      }
+    }
+    return function_.exit_of(region);
+  }
+
+  void run_plain(const Inst& inst) {
+    std::vector<Word> words;
+    for (const ValueId operand : inst.operands) {
+      if (const Known word = get(operand)) {
+        words.push_back(*word);
+      }
+    }
+    Known result = inst.op == Op::Const ? Known(inst.attribute) : std::nullopt;
+    if (info(inst.op).effect == Effect::Pure && !words.empty() && words.size() == inst.operands.size()) {
+      result =
+          fold(inst.op, function_.type_of(inst.result()), function_.type_of(inst.operands.back()), words);
+    }
+    set_all(inst.results, {result});
+    constexpr std::int64_t kLibraryCallSize = 20;
+    size_ += result || inst.target ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+  }
+
+  /// Returns the exit by which control surely leaves for something outside, if it does.
+  const Inst* run_branch(InstId id, const Inst& inst) {
+    const Known condition = inst.op == Op::If ? get(inst.operands[0]) : Known(1);
+    set_all(inst.results, {});
+    if (!condition) {
+      run_region(inst.regions[0]);
+      run_region(inst.regions[1]);
+      return nullptr;
+    }
+    const RegionId arm = inst.regions[*condition != 0 ? 0 : 1];
+    const Inst& exit = run_region(arm);
+    const int breaks = outline_.breaks_in(id, arm);
+    if (exit.target == id && breaks == 1) {
+      set_all(inst.results, get_all(exit.operands));
+    }
+    return breaks == 0 ? &exit : nullptr;
+  }
+
+  std::int64_t run_loop(InstId id) {
+    const Inst& loop = function_[id];
+    const std::vector<Known> operands = get_all(loop.operands);
+    std::array<Interval, 3> bounds{};
+    for (std::size_t i = 0; i < bounds.size() && loop.op == Op::For; ++i) {
+      bounds[i] = operands[i] ? Interval::point(number_of(Type::I64, *operands[i])) : Interval::of(Type::I64);
+      if (!operands[i]) {
+        give_up();
+      }
+    }
+    const Wide limit = loop.op == Op::For ? max_trips(bounds[0], bounds[1], bounds[2]) : kMaxTrips + 1;
+    if (loop.op == Op::For && limit > kMaxTrips) {
+      give_up();
+    }
+    set_all(carried_values(function_, loop), get_all(initial_values(loop)));
+    set_all(loop.results, {});
+    std::int64_t count = 0;
+    while (count < limit && size_ <= kMaxNestSize) {
+      if (loop.op == Op::For) {
+        known_[counter_of(function_, loop).index] = static_cast<Word>(bounds[0].low + count * bounds[2].low);
+      }
+      ++count;
+      ++size_;
+      const Inst& exit = run_region(loop.regions[0]);
+      if (loop.op == Op::Loop && (exit.op != Op::Continue || exit.target != id)) {
+        return count;
+      }
+      const bool sure = exit.op == Op::Continue && exit.target == id && outline_[id].continues.size() == 1;
+      set_all(carried_values(function_, loop), sure ? get_all(exit.operands) : std::vector<Known>());
+    }
+    if (loop.op == Op::Loop) {
+      give_up();
+    }
+    return count;
+  }
+
+  const Function& function_;
+  const Outline& outline_;
+  std::vector<Known> known_;
+  InstId root_;
+  std::function<Known(ValueId)> outside_;
+  std::int64_t size_ = 0;
+};
+
+class Unroller : public Rewriter {
+ public:
+  Unroller(const Module& module, std::size_t function)
+      : Rewriter(module, function), rehearsal_(source(), outline()) {}
+
+ private:
+  void rewrite(InstId id) override {
+    const Inst& inst = source()[id];
+    std::optional<std::int64_t> trips;
+    if (is_loop(inst.op) && made().insts.size() < kMaxFunctionSize) {
+      trips = rehearsal_.trips(id, [&](ValueId value) { return made().constant(map(value)); });
+    }
+    if (!trips) {
+      copy(id, inst);
+      return;
+    }
+    const InstId after = out().open_scope();
+    out().fill(out().region_of(after), [&] { write_out(id, *trips, after); });
+    bind(inst.results, add_results_like(after, inst.results));
+  }
+
+  void write_out(InstId id, std::int64_t trips, InstId after) {
+    const Inst& loop = source()[id];
+    Values carried = map(initial_values(loop));
+    send_breaks(id, {Op::Break, after});
+    for (std::int64_t trip = 0; trip < trips && !out().closed(); ++trip) {
+      if (loop.op == Op::For) {
+        const ValueId advance = out().binary(Op::Mul, map(loop.operands[2]), out().integer(trip));
+        bind(counter_of(source(), loop), out().binary(Op::Add, map(loop.operands[0]), advance));
+      }
+      bind(carried_values(source(), loop), carried);
+      carried = copy_iteration(id);
+    }
+    if (!out().closed()) {
+      out().break_to(after, loop.op == Op::For ? carried : copy_loop(id, carried, loop.hints, after));
+    }
+  }
+
+  Rehearsal rehearsal_;
+};
+
+}  // namespace
+
+void unroll_constant_loops(Module& module) {
+  if (Outline(module.kernel()).whole().has_loop) {
+    module.kernel() = Unroller(module, 0).run();
+    simplify(module);
+  }
+}
+
+}  // namespace cudapy::ir

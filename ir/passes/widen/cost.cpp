@@ -1,0 +1,174 @@
+#include "ir/passes/widen/cost.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ir/analysis/alignment.h"
+#include "ir/analysis/flow.h"
+#include "ir/fold.h"
+
+namespace cudapy::ir {
+namespace {
+
+/// Code in a loop counts this many times.
+constexpr double kLoopWeight = 32;
+constexpr std::int64_t kLibraryCallSize = 20;
+/// With more arithmetic than this for each access, memory does not bound the kernel.
+constexpr double kMaxWorkPerAccess = 80;
+constexpr std::int64_t kMaxWidenedSize = 12000;
+/// Words that the lanes may carry round a loop between them.
+constexpr std::int64_t kMaxCarriedWords = 64;
+constexpr std::int64_t kSpacedLanes = 4;
+
+class Profile {
+ public:
+  explicit Profile(const Module& module)
+      : kernel_(module.kernel()),
+        outline_(kernel_),
+        dependence_(kernel_, outline_, lane_seed),
+        forms_(kernel_),
+        alignments_(module) {
+    visit_region(Function::kBody, 1, 0);
+  }
+
+  double work = 0;
+  double accesses = 0;
+  double joinable = 0;  ///< Accesses that adjacent lanes would make as one.
+  double spoiled = 0;   ///< Accesses that adjacent lanes would scatter.
+  std::int64_t size = 0;
+  std::int64_t widest_element = 1;
+  std::int64_t carried_words = 0;
+  Dependence::Mask loops_part_along = 0;
+  bool shares_along_y = false;
+  bool shares_in_loop = false;
+
+ private:
+  void visit_region(RegionId region, double weight, Dependence::Mask parted) {
+    for (const InstId id : kernel_[region].insts) {
+      const Inst& inst = kernel_[id];
+      const std::int64_t own = inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+      size += own;
+      work += weight * static_cast<double>(own);
+      if ((inst.op == Op::Load || inst.op == Op::Store) && (parted & kAlongX) == 0) {
+        visit_access(inst, weight);
+      }
+      const Dependence::Mask inside =
+          inst.regions.empty() || inst.op == Op::Scope ? parted : parted | dependence_.control(id);
+      if (is_loop(inst.op)) {
+        visit_loop(inst, inside);
+      }
+      for (const RegionId inner : inst.regions) {
+        visit_region(inner, is_loop(inst.op) ? weight * kLoopWeight : weight, inside);
+      }
+      // After a way out that only some lanes take, each goes on alone.
+      parted = !inst.regions.empty() && outline_[id].escapes ? parted | dependence_.control(id) : parted;
+    }
+  }
+
+  void visit_loop(const Inst& loop, Dependence::Mask parted) {
+    loops_part_along |= parted;
+    std::int64_t words = 0;
+    for (const ValueId value : carried_values(kernel_, loop)) {
+      const bool is_double = byte_size(kernel_.type_of(value)) == 8 && !kernel_[value].narrow;
+      words += dependence_.of(value) == 0 ? 0 : (is_double ? 2 : 1);
+    }
+    carried_words = std::max(carried_words, words);
+  }
+
+  void visit_access(const Inst& inst, double weight) {
+    const Dependence::Mask varies = dependence_.of(inst.operands[0]) | dependence_.of(inst.operands[1]);
+    const std::int64_t element =
+        byte_size(kernel_.type_of(inst.op == Op::Load ? inst.result() : inst.operands.back()));
+    std::array<std::int64_t, 2> bytes_along{};
+    std::vector<Linear::Term> others;
+    bool gathers = (dependence_.of(inst.operands[0]) & kAlongX) != 0;
+    for (const Linear::Term& term : forms_[inst.operands[1]].terms) {
+      const Inst* index = kernel_.defined_by(term.first, Op::GlobalIdx);
+      if (index != nullptr && index->attribute < 2) {
+        bytes_along[index->attribute] =
+            static_cast<std::int64_t>(static_cast<Word>(term.second) * inst.access.scale);
+      }
+      if (index == nullptr || index->attribute != 0) {
+        others.push_back(term);
+        gathers = gathers || (dependence_.of(term.first) & kAlongX) != 0;
+      }
+    }
+    accesses += weight;
+    const std::int64_t alignment = alignments_.of_address(inst.operands[0], others, inst.access.scale);
+    const bool contiguous = !gathers && (bytes_along[0] == element || bytes_along[0] == -element);
+    if (contiguous && alignment == kVectorBytes) {
+      joinable += weight;
+      widest_element = std::max(widest_element, element);
+    } else if ((varies & kAlongX) != 0 && (!gathers || inst.op == Op::Store)) {
+      spoiled += weight;
+    }
+    note_sharing(inst, varies, bytes_along[1] == element, weight);
+  }
+
+  /// Lanes along y share a load that does not depend on y, and the rows of a stencil.
+  void note_sharing(const Inst& inst, Dependence::Mask varies, bool contiguous_along_y, double weight) {
+    bool shares = contiguous_along_y && (varies & kAlongX) != 0;
+    if (inst.op == Op::Load) {
+      std::set<std::pair<ValueId, std::int64_t>>& rows = rows_[inst.operands[0]];
+      for (const auto& [value, factor] : forms_[inst.operands[1]].terms) {
+        if (dependence_.of(value) == kAlongY) {
+          const bool is_index = kernel_.defined_by(value, Op::GlobalIdx) != nullptr && factor != 0;
+          rows.emplace(
+              value, is_index ? floor_div(forms_[inst.operands[1]].constant + Wide{factor} / 2, factor) : 0);
+        }
+      }
+      shares = shares || varies == kAlongX || rows.size() > 1;
+    }
+    shares_along_y = shares_along_y || shares;
+    shares_in_loop = shares_in_loop || (shares && weight > 1);
+  }
+
+  const Function& kernel_;
+  Outline outline_;
+  Dependence dependence_;
+  LinearForms forms_;
+  Alignments alignments_;
+  std::map<ValueId, std::set<std::pair<ValueId, std::int64_t>>> rows_;
+};
+
+bool is_too_large(const Lanes& lanes, const Profile& profile, const Layout& layout) {
+  return lanes.count() > std::min<std::int64_t>(layout.lanes, kWarpSize) ||
+         lanes.count() * profile.size > kMaxWidenedSize ||
+         lanes.count() * profile.carried_words > kMaxCarriedWords;
+}
+
+}  // namespace
+
+Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sample) {
+  const Profile profile(module);
+  if ((profile.loops_part_along & kAlongX) != 0 || profile.work > kMaxWorkPerAccess * profile.accesses) {
+    return {};
+  }
+  Lanes lanes{.adjacent = profile.joinable > profile.spoiled};
+  lanes.x = lanes.adjacent ? kVectorBytes / profile.widest_element : kSpacedLanes;
+  if (layout.overshoots[1] && profile.shares_along_y && profile.loops_part_along == 0) {
+    lanes.x = std::min<std::int64_t>(lanes.x, 8);
+    lanes.y = profile.shares_in_loop ? 8 : 4;
+  }
+  // Keep the warps full, unless the launch is too narrow for that anyway.
+  while (lanes.x > 1 && sample.threads.x >= 2 * kWarpSize && sample.threads.x < lanes.x * kWarpSize * 3 / 4) {
+    lanes.x /= 2;
+  }
+  while (lanes.y > 1 && (is_too_large(lanes, profile, layout) || lanes.y > sample.threads.y)) {
+    lanes.y /= 2;
+  }
+  while (lanes.x > 1 && is_too_large(lanes, profile, layout)) {
+    lanes.x /= 2;
+  }
+  return lanes;
+}
+
+bool prefers_square_warps(const Module& module) {
+  const Profile profile(module);
+  bool loads = false;
+  module.kernel().walk(Function::kBody, [&](InstId, const Inst& inst) { loads |= inst.op == Op::Load; });
+  return profile.loops_part_along == (kAlongX | kAlongY) && !loads;
+}
+
+}  // namespace cudapy::ir

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/facts.h"
+#include "ir/module.h"
+
+namespace cudapy::ir {
+
+/// Makes each GPU thread of a free layout run several logical ones, if that should pay, and sets the
+/// schedule.
+///
+/// A thread whose lanes are all interior runs them in lock step, in code without the guards. The other
+/// threads' lanes run the kernel as it was, one at a time, shared out over the warp. Follows `apply_facts`,
+/// and guards the launch's tail itself.
+void widen(Module& module, const Layout& layout, const Sample& sample);
+
+}  // namespace cudapy::ir
