@@ -14,11 +14,13 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from bench import against_numpy, cpu, gpu, scaling, startup, workload
+from bench import against_numpy, cpu, gpu, runtime, scaling, startup, workload
 from bench.harness import Options, Table, UnavailableError
 
 SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
     "gpu": gpu.kernels,
+    "runtime": runtime.overheads,
+    "memory": runtime.flat_memory,
     "cold": startup.cold,
     "warm": startup.warm,
     "import": startup.imports,
@@ -37,9 +39,15 @@ def _parse() -> argparse.Namespace:
         epilog="suites:\n" + "\n".join(f"  {name:<10} {suite.__doc__}" for name, suite in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default, all that this machine can run")
-    parser.add_argument("-w", "--workloads", default="all", help="names, 'main' or 'extra', with commas between")
-    parser.add_argument("--without", default="", help="columns to leave out, such as numba,unchecked,untuned,PoCL")
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help="by default, all that this machine can run"
+    )
+    parser.add_argument(
+        "-w", "--workloads", default="all", help="names, 'main' or 'extra', with commas between"
+    )
+    parser.add_argument(
+        "--without", default="", help="columns to leave out, such as numba,unchecked,untuned,PoCL"
+    )
     parser.add_argument("--size", choices=("tiny", "cpu", "gpu"), help="instead of each suite's own")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     args = parser.parse_args()

@@ -26,6 +26,30 @@ int Context::attribute(CUdevice_attribute name) const {
   return value;
 }
 
+void Context::begin_capture(CUstream stream) {
+  const Blocking blocking;
+  const ContextScope scope(*this);
+  const std::lock_guard lock(capture_mutex_);
+  check(driver().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "begin a capture");
+  ++captures_;
+}
+
+CUresult Context::end_capture(CUstream stream, CUgraph& graph) {
+  const ContextScope scope(*this);
+  const CUresult result = driver().cuStreamEndCapture(stream, &graph);
+  --captures_;
+  return result;
+}
+
+bool Context::synchronize() {
+  const Blocking blocking;
+  const HousekeepingScope scope(*this);
+  const std::lock_guard lock(capture_mutex_);
+  const bool whole = captures_ == 0;
+  check(whole ? driver().cuCtxSynchronize() : driver().cuStreamSynchronize(nullptr), "finish the GPU's work");
+  return whole;
+}
+
 ContextScope::ContextScope(Context& context) {
   if (is_forked()) [[unlikely]] {
     refuse_forked();

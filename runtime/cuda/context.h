@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 
 #include "runtime/cuda/driver.h"
@@ -21,10 +22,18 @@ class Context {
   CUcontext handle();
   int attribute(CUdevice_attribute name) const;
 
+  void begin_capture(CUstream stream);
+  CUresult end_capture(CUstream stream, CUgraph& graph);
+  /// Blocks until all work has ended, and gives true. That would spoil a capture, so while one of ours is
+  /// under way, it waits only for the default stream and gives false.
+  bool synchronize();
+
  private:
   int ordinal_;
   CUdevice device_;
   std::atomic<CUcontext> handle_ = nullptr;
+  std::mutex capture_mutex_;  ///< Keeps a capture from beginning during a wait.
+  std::atomic<int> captures_ = 0;
 };
 
 /// Makes a context current for a while. Other libraries then find the thread's device as they left it.

@@ -1,8 +1,6 @@
 #include "runtime/cuda/gpu.h"
 
-#include <algorithm>
 #include <array>
-#include <cudapy/host.hpp>
 #include <utility>
 
 #include "runtime/cuda/executable.h"
@@ -53,31 +51,28 @@ void Gpu::join_streams() {
   }
 }
 
-void Gpu::wait_until_idle() {
-  const ContextScope scope(context_);
+bool Gpu::wait_until_idle() {
+  const HousekeepingScope scope(context_);
   const Keeper::Ticket ticket = keeper_.ticket();
   // Only polling can be interrupted, and only our own streams can be polled.
   join_streams();
   wait_until_done([] { return driver().cuStreamQuery(nullptr); });
-  {
-    const Blocking blocking;
-    check(driver().cuCtxSynchronize(), "finish the GPU's work");
+  const bool idle = context_.synchronize();
+  if (idle) {
+    keeper_.release(ticket);
   }
-  keeper_.release(ticket);
+  return idle;
 }
 
 void Gpu::synchronize() {
   if (!context_.is_active()) {
     return;
   }
-  // Kept until the end, since their kernels' reports name them.
-  const Retired retired = take_retired();
-  try {
-    wait_until_idle();
-  } catch (const Error&) {
-    std::ranges::for_each(retired, [this](const auto& code) { retire(code); });
-    throw;
+  const Retired ended = list_retired();
+  if (wait_until_idle()) {
+    forget_retired(ended);
   }
+  // Their kernels' reports name them, so `ended` lives until these are read.
   reports_.deliver();
 }
 
@@ -112,8 +107,7 @@ Stream Gpu::begin_capture() {
   // A stream that is ordered with the default one would forbid all use of that while it records.
   std::shared_ptr<CUstream_st> stream = create_stream(context_, CU_STREAM_NON_BLOCKING);
   CUstream handle = stream.get();
-  const ContextScope scope(context_);
-  check(driver().cuStreamBeginCapture(handle, CU_STREAM_CAPTURE_MODE_RELAXED), "begin a capture");
+  context_.begin_capture(handle);
   return Stream(std::make_shared<GpuQueue>(*this, Queue::Kind::Capturing, handle, std::move(stream)));
 }
 
@@ -135,7 +129,7 @@ void Gpu::signal(CUstream stream, Context& home, CUstream waiter) {
 void Gpu::retire(std::shared_ptr<const void> code) {
   if (!is_forked()) {
     const std::lock_guard lock(mutex_);
-    retired_.push_back(std::move(code));
+    retired_.insert(std::move(code));
   }
 }
 
@@ -145,9 +139,16 @@ bool Gpu::has_many_retired() {
   return retired_.size() >= kMany;
 }
 
-Gpu::Retired Gpu::take_retired() {
+Gpu::Retired Gpu::list_retired() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(retired_, {});
+  return retired_;
+}
+
+void Gpu::forget_retired(const Retired& ended) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& code : ended) {
+    retired_.erase(code);
+  }
 }
 
 }  // namespace cudapy::runtime::cuda

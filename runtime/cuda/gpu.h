@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <unordered_set>
 
 #include "runtime/backend.h"
 #include "runtime/cuda/context.h"
@@ -39,17 +40,19 @@ class Gpu final : public DeviceBackend {
   void signal(CUstream stream, Context& home, CUstream waiter);
   /// Makes the default stream hold all the work of our other streams, so that a query of it covers them.
   void join_streams();
-  /// Waits for all work, and lets go of what it held. Reports nothing.
-  void wait_until_idle();
+  /// Waits for all work, and lets go of what it held. Reports nothing. False if a capture kept it from
+  /// waiting for other libraries' streams.
+  bool wait_until_idle();
   /// Ends any wait for a part of the work: lets go of what has ended, prints, and throws the first failure.
   void conclude_wait();
   /// Takes code that may still be running, and frees it once the GPU has been idle.
   void retire(std::shared_ptr<const void> code);
 
  private:
-  using Retired = std::vector<std::shared_ptr<const void>>;
+  using Retired = std::unordered_set<std::shared_ptr<const void>>;
   bool has_many_retired();
-  Retired take_retired();
+  Retired list_retired();
+  void forget_retired(const Retired& ended);
 
   Context context_;
   Keeper keeper_{context_};

@@ -1,22 +1,33 @@
 #include "runtime/cuda/pool.h"
 
 #include <algorithm>
-#include <utility>
+#include <bit>
 
 #include "runtime/cuda/gpu.h"
 
 namespace cudapy::runtime::cuda {
 namespace {
 
-constexpr std::size_t kBlocksAtHand = 16;
+constexpr std::size_t kBlocksAtHand = 128;
 constexpr std::int64_t kGranule = 512;
-/// Of the GPU's memory: the largest block kept at hand, and what the pool may keep from other processes.
-constexpr std::int64_t kAtHandShare = 128;
+constexpr std::int64_t kSizesInAnOctave = 8;
+// The GPU's memory over: the largest block at hand, all of them, and what the driver's pool may hold unused.
+constexpr std::int64_t kBlockShare = 256;
+constexpr std::int64_t kAtHandShare = 32;
 constexpr std::int64_t kPooledShare = 4;
 
-std::int64_t rounded(std::int64_t bytes) { return (bytes + kGranule - 1) / kGranule * kGranule; }
-
 }  // namespace
+
+bool Pool::fits_at_hand(std::int64_t bytes) const {
+  return bytes <= gpu_.properties().total_bytes / kBlockShare;
+}
+
+/// Few sizes make a match at hand likely.
+std::int64_t Pool::block_size(std::int64_t bytes) const {
+  const auto octave = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
+  const std::int64_t step = fits_at_hand(bytes) ? std::max(octave / kSizesInAnOctave, kGranule) : kGranule;
+  return (bytes + step - 1) / step * step;
+}
 
 CUmemoryPool Pool::driver_pool() {
   std::call_once(created_, [this] {
@@ -68,19 +79,20 @@ void* Pool::take_at_hand(std::int64_t bytes) {
     return nullptr;
   }
   void* data = found->data;
+  bytes_at_hand_ -= bytes;
   at_hand_.erase(std::next(found).base());
   return data;
 }
 
-Pool::Block Pool::keep_at_hand(Block block) {
+void Pool::keep_at_hand(Block block) {
   const std::lock_guard lock(mutex_);
-  Block oldest;
-  if (at_hand_.size() == kBlocksAtHand) {
-    oldest = at_hand_.front();
+  at_hand_.push_back(block);
+  bytes_at_hand_ += block.bytes;
+  while (at_hand_.size() > kBlocksAtHand || bytes_at_hand_ > gpu_.properties().total_bytes / kAtHandShare) {
+    give_to_driver(at_hand_.front().data, nullptr);
+    bytes_at_hand_ -= at_hand_.front().bytes;
     at_hand_.erase(at_hand_.begin());
   }
-  at_hand_.push_back(block);
-  return oldest;
 }
 
 void* Pool::take(std::int64_t bytes, Queue& queue) {
@@ -88,13 +100,13 @@ void* Pool::take(std::int64_t bytes, Queue& queue) {
     refuse_forked();
   }
   // Every queue that allocates follows the default one, in which these blocks were given back.
-  void* block = take_at_hand(rounded(bytes));
+  void* block = take_at_hand(block_size(bytes));
   if (block == nullptr) {
-    block = take_from_driver(rounded(bytes), stream_of(queue));
+    block = take_from_driver(block_size(bytes), stream_of(queue));
   }
   if (block == nullptr) {
     trim();
-    block = take_from_driver(rounded(bytes), stream_of(queue));
+    block = take_from_driver(block_size(bytes), stream_of(queue));
   }
   return block;
 }
@@ -103,10 +115,9 @@ void Pool::give_back(void* block, std::int64_t bytes, Queue& queue) noexcept {
   if (is_forked()) {
     return;
   }
-  if (queue.kind() == Queue::Kind::Default && bytes <= gpu_.properties().total_bytes / kAtHandShare) {
-    block = keep_at_hand({block, rounded(bytes)}).data;
-  }
-  if (block != nullptr) {
+  if (queue.kind() == Queue::Kind::Default && fits_at_hand(bytes)) {
+    keep_at_hand({block, block_size(bytes)});
+  } else {
     give_to_driver(block, stream_of(queue));
   }
 }
@@ -118,6 +129,7 @@ void Pool::trim() {
   {
     const std::lock_guard lock(mutex_);
     blocks.swap(at_hand_);
+    bytes_at_hand_ = 0;
   }
   for (const Block& block : blocks) {
     give_to_driver(block.data, nullptr);

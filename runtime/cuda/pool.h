@@ -11,8 +11,8 @@ namespace cudapy::runtime::cuda {
 
 class Gpu;
 
-/// A GPU's memory, from a stream-ordered pool of the driver's. The last few blocks that the default stream
-/// gave back are kept at hand, since programs tend to ask for the same sizes again.
+/// A GPU's memory, from a stream-ordered pool of the driver's. The smaller blocks that the default
+/// stream last gave back are kept at hand, which saves two driver calls for each temporary array.
 class Pool final : public Memory {
  public:
   explicit Pool(Gpu& gpu) : gpu_(gpu) {}
@@ -29,9 +29,10 @@ class Pool final : public Memory {
   void give_back(void* block, std::int64_t bytes, Queue& queue) noexcept override;
   MemoryInfo system_info() override;
 
+  bool fits_at_hand(std::int64_t bytes) const;
+  std::int64_t block_size(std::int64_t bytes) const;
   void* take_at_hand(std::int64_t bytes);
-  /// Returns the block that made room for it, if any.
-  Block keep_at_hand(Block block);
+  void keep_at_hand(Block block);
   /// Null on a GPU that has no pools.
   CUmemoryPool driver_pool();
   void* take_from_driver(std::int64_t bytes, CUstream stream);
@@ -42,6 +43,7 @@ class Pool final : public Memory {
   CUmemoryPool pool_ = nullptr;
   std::mutex mutex_;
   std::vector<Block> at_hand_;  ///< The oldest comes first.
+  std::int64_t bytes_at_hand_ = 0;
 };
 
 }  // namespace cudapy::runtime::cuda

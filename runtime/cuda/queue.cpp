@@ -249,7 +249,7 @@ void GpuQueue::fill(void* data, std::int64_t count, FillPattern pattern) {
 std::unique_ptr<Replay> GpuQueue::end_capture() {
   const HousekeepingScope scope(gpu_.context());
   CUgraph graph = nullptr;
-  check(driver().cuStreamEndCapture(stream_, &graph), "end a capture");
+  check(gpu_.context().end_capture(stream_, graph), "end a capture");
   return std::make_unique<GpuReplay>(gpu_, OwnedGraph(graph, {&gpu_.context()}));
 }
 

@@ -123,7 +123,7 @@ Reports::Delivery Reports::take_delivery() {
   const HousekeepingScope scope(context_);
   Delivery delivery;
   const std::lock_guard lock(mutex_);
-  check(driver().cuCtxSynchronize(), "finish the GPU's work");
+  context_.synchronize();
   if (may_have_output()) {
     take_output(delivery);
   }

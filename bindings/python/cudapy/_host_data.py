@@ -63,7 +63,7 @@ def narrowed(data: object) -> HostArray:
     if narrow is None or hasattr(_first_leaf(data), "dtype"):
         return host
     with np.errstate(over="ignore"):
-        candidate = host.astype(narrow)
+        candidate: HostArray = host.astype(narrow)
     lost = candidate != host if host.dtype.kind == "i" else np.isinf(candidate) != np.isinf(host)
     return host if lost.any() else candidate
 

@@ -1,4 +1,4 @@
-"""What other libraries' arrays, streams and devices need beyond their protocols. The native module calls these."""
+"""What other libraries' arrays, streams and devices need beyond their protocols."""
 
 from __future__ import annotations
 
@@ -113,8 +113,8 @@ def adopt_stream(stream: Any, device: Device | None = None) -> Stream:
     handle = _stream_handle(stream)
     if not (0 <= handle <= _PER_THREAD_STREAM or _LOWEST_STREAM_ADDRESS <= handle < 1 << 63):
         raise TypeError(
-            f"{handle} is not a stream; in kernel[grid, block, stream, shared_bytes] the shared bytes come fourth, "
-            "and the default stream is 0"
+            f"{handle} is not a stream; in kernel[grid, block, stream, shared_bytes] the shared bytes come "
+            "fourth, and the default stream is 0"
         )
     if device is None:
         device = _gpu(getattr(stream, "device_index", getattr(stream, "device_id", None)))

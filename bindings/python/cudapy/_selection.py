@@ -1,4 +1,4 @@
-"""Indexing by arrays of integers or booleans. The elements are moved by kernels, and never leave their device."""
+"""Indexing by arrays of integers or booleans. Kernels move the elements, which stay on their device."""
 
 from __future__ import annotations
 

@@ -186,7 +186,7 @@ def arange(
     device: object = None,
     stream: object = None,
 ) -> CudaArray:
-    return place(np.arange(start, stop, step, _numpy_dtype(dtype)), device=device, stream=stream)
+    return place(np.arange(start, stop, step, dtype=_numpy_dtype(dtype)), device=device, stream=stream)
 
 
 def linspace(

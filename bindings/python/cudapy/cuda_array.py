@@ -25,8 +25,8 @@ _PICKLE_VERSION = 1
 class CudaArray(_native.Array):
     """An N-dimensional array on a GPU or on the CPU device.
 
-    `CudaArray(data)` copies. Python's floats become `float32` and its ints `int32`, unless a value needs more.
-    Rows of different lengths make a ragged array.
+    `CudaArray(data)` copies. Python's floats become `float32` and its ints `int32`, unless a value needs
+    more. Rows of different lengths make a ragged array.
     """
 
     __slots__ = ("__weakref__", "_host")
@@ -57,7 +57,7 @@ class CudaArray(_native.Array):
 
     def elemType(self) -> types.Type:
         """The type of `self[0]`: a scalar type, or a pointer to the elements of a row."""
-        element = types.from_dtype(self.dtype)
+        element: types.Type = types.from_dtype(self.dtype)
         for _ in self.shape[1:]:
             element = types.Pointer(element)
         return element
@@ -88,18 +88,19 @@ class CudaArray(_native.Array):
         if self.is_ragged:
             raise TypeError("a ragged array has no NumPy form; use tolist(), or copy each row")
         if ary is None:
-            ary = np.empty(self.shape, self.dtype, resolve_order(self, "K"))
+            ary = np.empty(self.shape, self.dtype, "F" if resolve_order(self, "K") == "F" else "C")
         elif not isinstance(ary, np.ndarray):
             raise TypeError(f"copy_to_host() copies into a NumPy array, not {type(ary).__name__}")
         else:
             _check_alike(self, ary)
         target = _native.view_ndarray(ary.view(self.dtype))
+        _refuse_in_capture(self, stream)
         _native.assign(target, self._shaped_like(target), stream, False)
         return ary
 
     def copy_to_device(self, ary: Any, stream: object = None) -> None:
         """Copies an array of the same shape and type into this one."""
-        source = as_source(ary)
+        source = _source_for(self, ary, stream)
         _check_alike(self, source)
         _native.assign(self, source.view(self.dtype)._shaped_like(self), stream, False)
 
@@ -172,7 +173,9 @@ class CudaArray(_native.Array):
         elif isinstance(index, str):
             _indexing.field_view(self, index)[...] = value
         elif _indexing.is_basic(key):
-            _native.assign(_indexing.basic_view(self, key), as_source(value, self.dtype), None, True)
+            _native.assign(
+                _indexing.basic_view(self, key), _source_for(self, value, None, self.dtype), None, True
+            )
         else:
             self._select(key).write(value)
 
@@ -339,9 +342,10 @@ class CudaArray(_native.Array):
     def __repr__(self) -> str:
         prefix = f"{type(self).__name__}("
         dtype = self.elemType() if self.is_ragged else self.dtype
+        elements = self._text(separator=", ", prefix=prefix)
         summarised = self.size > np.get_printoptions()["threshold"] or (self.size == 0 and self.ndim > 1)
         shape = f", shape={self.shape}" if summarised else ""
-        return f"{prefix}{self._text(separator=', ', prefix=prefix)}{shape}, dtype={dtype}, device='{self.device}')"
+        return f"{prefix}{elements}{shape}, dtype={dtype}, device='{self.device}')"
 
 
 def place(
@@ -371,6 +375,8 @@ def place(
     if source.is_ragged:
         return _native.convert(source, wanted, "C", target, chosen)
     result = _native.empty(source.shape, wanted, resolve_order(source, order), target, chosen)
+    if shared is None and source.size > 1:
+        _refuse_in_capture(result, chosen)
     _native.assign(result, source, chosen if target.is_gpu else None, False)
     return result
 
@@ -395,6 +401,22 @@ def as_source(data: object, dtype: object = None) -> CudaArray:
     """`data` where it lies, to be copied from. Host data is converted to `dtype` first."""
     shared = _view_of(data)
     return shared if shared is not None else _native.view_ndarray(_host_data.to_ndarray(data, dtype))
+
+
+def _source_for(target: CudaArray, data: object, stream: object, dtype: object = None) -> CudaArray:
+    shared = _view_of(data)
+    if shared is not None:
+        return shared
+    host = _host_data.to_ndarray(data, dtype)
+    if host.size > 1:
+        _refuse_in_capture(target, stream)
+    return _native.view_ndarray(host)
+
+
+def _refuse_in_capture(array: CudaArray, stream: object) -> None:
+    """The CPU device cannot tell the host's memory from its own, so the check is made here."""
+    if (_native.to_stream(stream) or _native.current_stream(array.device)).is_capturing:
+        raise ValueError("a graph cannot hold a copy to or from the host; copy before or after the capture")
 
 
 def _from_rows(rows: Any, dtype: object, device: object) -> CudaArray:

@@ -67,7 +67,7 @@ def _extent(size: Any) -> tuple[int, ...]:
 
 
 def _number_bytes(number: float, parameter: tuple[str, int]) -> bytes:
-    """A Python number in its parameter's type. Where only the size is known, the number's own kind decides."""
+    """A Python number in its parameter's type. Where only the size is known, its own kind decides."""
     kind, size = parameter
     is_float = isinstance(number, float)
     if size not in ((2, 4, 8) if is_float else (1, 2, 4, 8)):
@@ -130,7 +130,7 @@ class RawFunction:
     def __getitem__(self, geometry: Any) -> Callable[..., None]:
         if not isinstance(geometry, tuple) or not 2 <= len(geometry) <= 4:
             raise ValueError(
-                f"launch it as {self.name}[grid, block], with a stream and shared bytes after them if needed"
+                f"launch it as {self.name}[grid, block], or with [grid, block, stream, shared_bytes]"
             )
         return functools.partial(
             self, **dict(zip(("grid", "block", "stream", "shared"), geometry, strict=False))
@@ -141,7 +141,7 @@ class RawFunction:
     ) -> None:
         if block is None:
             raise TypeError(
-                f"a launch needs its geometry: {self.name}[grid, block](...) or {self.name}(..., block=, grid=)"
+                f"a launch needs its geometry: {self.name}[grid, block](...), or block= and grid="
             )
         arguments = self._read(values)
         queue = _choose_stream(stream, values, arguments)
