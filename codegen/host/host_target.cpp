@@ -1,6 +1,7 @@
 #include "codegen/host/host_target.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "codegen/emit/support.h"
 #include "codegen/host/math.h"
@@ -99,7 +100,8 @@ void HostTarget::report_lane_failure(std::int64_t site, Operands words, Value* l
   const Fields record(builder_, slot);
   record.store(builder_.getInt64(site), offsetof(FailureRecord, site));
   for (int axis = 0; axis < 3; ++axis) {
-    Value* first = query_word(Op::GlobalIdx, axis);
+    Value* first =
+        std::cmp_less(axis, logical_thread_.size()) ? logical_thread_[axis] : query_word(Op::GlobalIdx, axis);
     record.store(axis == 0 ? builder_.CreateAdd(first, lane) : first, offsetof(FailureRecord, thread), axis);
   }
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -125,6 +127,8 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
                               "asm() holds PTX, which runs only on a GPU; launch this kernel on a GPU, or "
                               "write the operation in Python");
     case Op::Identify:
+      logical_thread_.assign(operands.begin(), operands.end());
+      return {};
     case Op::Sleep:
       return {};
     case Op::Fence:

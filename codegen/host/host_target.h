@@ -61,6 +61,7 @@ class HostTarget : public Target {
   std::unordered_set<const ir::Inst*> spinning_loops_;
   std::unordered_map<const ir::Inst*, std::int32_t> numbers_;
   llvm::Value* strand_ = nullptr;
+  Results logical_thread_;  ///< As the last `identify` gave it.
   bool suspends_ = false;
 };
 

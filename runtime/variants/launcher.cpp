@@ -26,6 +26,13 @@ class Scratch {
   std::size_t size_;
 };
 
+ir::Target tuned_for(const Subject& subject, ir::Target target) {
+  if (subject.prepared.options.tuning == Tuning::Gpu && !target.sanitize) {
+    target.kind = ir::Target::Kind::Gpu;
+  }
+  return target;
+}
+
 }  // namespace
 
 std::size_t Launcher::SignatureHash::operator()(std::span<const ir::Word> signature) const {
@@ -38,7 +45,9 @@ bool Launcher::SignatureEqual::operator()(std::span<const ir::Word> a, std::span
 }
 
 Launcher::Launcher(const Subject& subject, DeviceBackend& backend, const ir::Target& target)
-    : subject_(subject), machine_{target, backend.properties()}, library_(subject, machine_, backend) {}
+    : subject_(subject),
+      machine_{tuned_for(subject, target), backend.properties()},
+      library_(subject, machine_, backend) {}
 
 void Launcher::launch(const Stream& stream, const LaunchInput& input) {
   Scratch signature(signature_size(subject_));

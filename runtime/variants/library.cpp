@@ -89,13 +89,17 @@ const Variant& VariantLibrary::compile(const Survey& survey, ir::Facts facts) {
   ir::Specialization made =
       ir::specialize(subject_.prepared, machine_.target, facts, survey.sample(facts.layout));
   survey.dispatch(made.module.schedule);
+  const ir::Schedule schedule = made.module.schedule;
+  // Code that was laid out for another kind of device runs in the blocks that it was given.
+  made.module.schedule.free_layout = schedule.free_layout && machine_.target.kind == backend_.target().kind;
   std::shared_ptr<Executable> executable = load(made.module);
-  return variants_.emplace_back(Variant{std::move(facts), made.module.schedule, std::move(made.prologue),
+  return variants_.emplace_back(Variant{std::move(facts), schedule, std::move(made.prologue),
                                         made.added_shared_bytes, std::move(executable)});
 }
 
 std::shared_ptr<Executable> VariantLibrary::load(const ir::Module& module) {
-  const ir::Target& target = machine_.target;
+  ir::Target target = backend_.target();
+  target.sanitize = machine_.target.sanitize;
   const bool shows_lines = module.options.lineinfo || target.sanitize;
   std::string description = fmt::format("{} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
                                         codegen::target_fingerprint(target));

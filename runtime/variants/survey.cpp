@@ -33,6 +33,11 @@ ir::LaunchRanges ranges_of(const Subject& subject, const LaunchInput& input, con
   return ranges;
 }
 
+bool is_forced(const Subject& subject) {
+  const Tuning tuning = subject.prepared.options.tuning;
+  return tuning == Tuning::Always || tuning == Tuning::Gpu;
+}
+
 std::array<int, 3> with_first(int axis) {
   std::array<int, 3> axes = kOwnAxes;
   std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
@@ -49,9 +54,8 @@ Survey::Survey(const Subject& subject, const Machine& machine, const LaunchInput
       findings_(subject.ranges.run(ranges_of(subject, input, shape))) {}
 
 Tier Survey::settled_tier() const {
-  const Tuning tuning = subject_.prepared.options.tuning;
-  if (machine_.target.sanitize || tuning != Tuning::Auto) {
-    return !machine_.target.sanitize && tuning == Tuning::Always ? Tier::Tuned : Tier::Quick;
+  if (machine_.target.sanitize || subject_.prepared.options.tuning != Tuning::Auto) {
+    return !machine_.target.sanitize && is_forced(subject_) ? Tier::Tuned : Tier::Quick;
   }
   const double work = findings_.steps * thread_total(shape_.threads);
   const bool large = machine_.target.is_gpu() ? work >= kGpuWorkToTune || findings_.steps >= kGpuStepsToTune
@@ -60,7 +64,7 @@ Tier Survey::settled_tier() const {
 }
 
 bool Survey::repays_at_once() const {
-  return !machine_.target.is_gpu() || subject_.prepared.options.tuning == Tuning::Always ||
+  return !machine_.target.is_gpu() || is_forced(subject_) ||
          findings_.steps * thread_total(shape_.threads) >= kGpuWorkToTuneAtOnce;
 }
 
@@ -104,7 +108,7 @@ std::array<int, 3> Survey::choose_axes(Tier tier) const {
 int Survey::lanes(const std::array<int, 3>& axes) const {
   const DeviceProperties& device = machine_.properties;
   const Dim3 threads = threads_along(axes);
-  const bool forced = subject_.prepared.options.tuning == Tuning::Always;
+  const bool forced = is_forced(subject_);
   const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size;
   if (!spans_warps || !fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), device.limits.grid)) {
     return 1;

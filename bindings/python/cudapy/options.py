@@ -6,7 +6,7 @@ import operator
 import os
 from typing import Any, NamedTuple
 
-_TUNINGS = ("auto", "never", "always", "plain")
+_TUNINGS = ("auto", "never", "always", "plain", "gpu")
 
 
 class Options(NamedTuple):

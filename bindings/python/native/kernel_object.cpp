@@ -26,7 +26,7 @@ PyTypeObject* kernel_type = nullptr;
 KernelObject& fields(PyObject* self) { return *reinterpret_cast<KernelObject*>(self); }
 
 Tuning to_tuning(PyObject* name) {
-  constexpr std::array<std::string_view, 4> kNames = {"auto", "never", "always", "plain"};
+  constexpr std::array<std::string_view, 5> kNames = {"auto", "never", "always", "plain", "gpu"};
   const std::string wanted = to_string(name);
   return static_cast<Tuning>(std::ranges::find(kNames, wanted) - kNames.begin());
 }

@@ -36,6 +36,7 @@ enum class Tuning : std::uint8_t {
   Never,   ///< Only remove checks and narrow integers.
   Always,  ///< At the first launch, whatever its size.
   Plain,   ///< Use nothing that the launch knows. The reference for the other variants.
+  Gpu,     ///< As `Always`, and the CPU too runs the code as tuned for a GPU, to test that without one.
 };
 
 struct KernelOptions {

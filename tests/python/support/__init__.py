@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[3]
-TUNINGS = ("plain", "never", "always")
+TUNINGS = ("plain", "never", "always", "gpu")
 
 
 def assert_same_bits(actual, expected):
