@@ -15,6 +15,7 @@
 #include "ir/passes/simplify.h"
 #include "ir/passes/split_loops.h"
 #include "ir/passes/unroll.h"
+#include "ir/passes/widen/coarsen.h"
 #include "ir/passes/widen/widen.h"
 #include "ir/verify.h"
 
@@ -42,7 +43,8 @@ bool tuned_for_cpu(const Job& job) { return on_cpu(job) && job.facts.layout.tune
 bool not_widened(const Job& job) { return job.module.schedule.widening == Dim3(); }
 bool tuned_for_gpu(const Job& job) { return on_gpu(job) && job.facts.layout.tuned; }
 bool tuned_one_to_one(const Job& job) { return tuned_for_gpu(job) && not_widened(job); }
-bool may_widen(const Job& job) { return job.facts.layout.lanes > 1; }
+bool may_widen(const Job& job) { return job.facts.layout.lanes > 1 && job.facts.layout.free; }
+bool may_coarsen(const Job& job) { return job.facts.layout.lanes > 1 && !job.facts.layout.free; }
 
 void prune_prepared(const Job& job) { prune(job.module, UnusedLoads::Keep); }
 void prune_variant(const Job& job) {
@@ -64,6 +66,7 @@ constexpr Pass kSpecialization[] = {
      [](const Job& job) { job.result.added_shared_bytes = place_shared(job.module); }},
     {"simd", tuned_for_cpu, [](const Job& job) { job.module.schedule.simd = true; }},
     {"widen", may_widen, [](const Job& job) { widen(job.module, job.facts.layout, job.sample); }},
+    {"coarsen", may_coarsen, [](const Job& job) { coarsen_blocks(job.module, job.facts.layout); }},
     {"unroll", tuned_one_to_one, [](const Job& job) { unroll_constant_loops(job.module); }},
     {"prune", tuned_one_to_one, prune_variant},
     {"split-loops", tuned_one_to_one, [](const Job& job) { split_loops(job.module); }},

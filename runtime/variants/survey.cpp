@@ -105,12 +105,16 @@ std::array<int, 3> Survey::choose_axes(Tier tier) const {
   return kOwnAxes;
 }
 
-int Survey::lanes(const std::array<int, 3>& axes) const {
+int Survey::lanes(const ir::Layout& layout) const {
   const DeviceProperties& device = machine_.properties;
-  const Dim3 threads = threads_along(axes);
+  const Dim3 threads = threads_along(layout.axes);
   const bool forced = is_forced(subject_);
   const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size;
-  if (!spans_warps || !fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), device.limits.grid)) {
+  const bool may_regroup =
+      spans_warps && fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), device.limits.grid);
+  // Dynamic shared memory limits how many of the smaller blocks could be resident.
+  const bool may_coarsen = layout.block && !layout.overshoots[0] && input_.geometry.shared_bytes == 0;
+  if (!(layout.free ? may_regroup : may_coarsen)) {
     return 1;
   }
   const double room = thread_total(threads) / (kThreadsToFillProcessor * device.processors);
@@ -181,7 +185,7 @@ ir::Facts Survey::facts(Tier tier) const {
   const std::int64_t longest = std::max({shape_.threads.x, shape_.threads.y, shape_.threads.z});
   layout.narrow_threads = ir::Interval::point(ir::Wide{longest} + ir::kThreadSlack).fits(ir::Type::I32);
   if (layout.tuned) {
-    layout.lanes = layout.free && machine_.target.is_gpu() ? lanes(layout.axes) : 1;
+    layout.lanes = machine_.target.is_gpu() ? lanes(layout) : 1;
     facts.constants = small_constants();
   } else {
     // Which way a comparison goes changes too readily with sizes.
@@ -200,7 +204,8 @@ ir::Sample Survey::sample(const ir::Layout& layout) const {
 
 Dispatch Survey::dispatch(const ir::Schedule& schedule) const {
   const DeviceProperties& device = machine_.properties;
-  Dispatch dispatch{shape_.grid, shape_.block, threads_along(schedule.axes), input_.geometry.shared_bytes};
+  Dispatch dispatch{shape_.grid, schedule.block.value_or(shape_.block), threads_along(schedule.axes),
+                    input_.geometry.shared_bytes};
   if (schedule.free_layout) {
     const Dim3 hardware = blocks_to_cover(dispatch.threads, schedule.widening);
     const std::int64_t given = shape_.block.volume();

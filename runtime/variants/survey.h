@@ -46,7 +46,7 @@ class Survey {
   void describe_threads(ir::Layout& layout) const;
   void describe_arrays(ir::Layout& layout) const;
   ir::Constants small_constants() const;
-  int lanes(const std::array<int, 3>& axes) const;
+  int lanes(const ir::Layout& layout) const;
 
   const Subject& subject_;
   const Machine& machine_;

@@ -6,6 +6,7 @@
 
 #include "ir/analysis/alignment.h"
 #include "ir/analysis/flow.h"
+#include "ir/analysis/traits.h"
 #include "ir/fold.h"
 
 namespace cudapy::ir {
@@ -20,6 +21,11 @@ constexpr std::int64_t kMaxWidenedSize = 12000;
 /// Words that the lanes may carry round a loop between them.
 constexpr std::int64_t kMaxCarriedWords = 64;
 constexpr std::int64_t kSpacedLanes = 4;
+/// Within a block, lanes gain only by sharing loads, so those must be this large a part of the work.
+constexpr double kMaxWorkPerSharedLoad = 12;
+constexpr std::int64_t kMaxResidentBlocks = 32;
+constexpr std::int64_t kSharedBytesPerProcessor = std::int64_t{160} * 1024;
+constexpr std::int64_t kLeastResidentThreads = 768;
 
 class Profile {
  public:
@@ -29,26 +35,32 @@ class Profile {
         dependence_(kernel_, outline_, lane_seed),
         forms_(kernel_),
         alignments_(module) {
-    visit_region(Function::kBody, 1, 0);
+    visit_region(Function::kBody, 1, 0, 0);
   }
 
   double work = 0;
   double accesses = 0;
   double joinable = 0;  ///< Accesses that adjacent lanes would make as one.
   double spoiled = 0;   ///< Accesses that adjacent lanes would scatter.
+  /// Loads, by the axes along which their addresses vary.
+  std::array<double, 4> loads_varying{};
   std::int64_t size = 0;
   std::int64_t widest_element = 1;
   std::int64_t carried_words = 0;
   Dependence::Mask loops_part_along = 0;
+  bool meets_apart = false;  ///< Lanes that have parted may reach a barrier.
   bool shares_along_y = false;
   bool shares_in_loop = false;
 
  private:
-  void visit_region(RegionId region, double weight, Dependence::Mask parted) {
+  void visit_region(RegionId region, double weight, Dependence::Mask parted, Dependence::Mask owner) {
     for (const InstId id : kernel_[region].insts) {
       const Inst& inst = kernel_[id];
       const std::int64_t own = inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+      // Lanes that part in a scope do so at its first way out.
+      parted |= !inst.regions.empty() && outline_[id].escapes ? owner : 0;
       size += own;
+      meets_apart = meets_apart || (inst.op == Op::Barrier && parted != 0) || inst.op == Op::BarrierReduce;
       work += weight * static_cast<double>(own);
       if ((inst.op == Op::Load || inst.op == Op::Store) && (parted & kAlongX) == 0) {
         visit_access(inst, weight);
@@ -59,10 +71,9 @@ class Profile {
         visit_loop(inst, inside);
       }
       for (const RegionId inner : inst.regions) {
-        visit_region(inner, is_loop(inst.op) ? weight * kLoopWeight : weight, inside);
+        visit_region(inner, is_loop(inst.op) ? weight * kLoopWeight : weight, inside,
+                     dependence_.control(id));
       }
-      // After a way out that only some lanes take, each goes on alone.
-      parted = !inst.regions.empty() && outline_[id].escapes ? parted | dependence_.control(id) : parted;
     }
   }
 
@@ -84,17 +95,17 @@ class Profile {
     std::vector<Linear::Term> others;
     bool gathers = (dependence_.of(inst.operands[0]) & kAlongX) != 0;
     for (const Linear::Term& term : forms_[inst.operands[1]].terms) {
-      const Inst* index = kernel_.defined_by(term.first, Op::GlobalIdx);
-      if (index != nullptr && index->attribute < 2) {
-        bytes_along[index->attribute] =
-            static_cast<std::int64_t>(static_cast<Word>(term.second) * inst.access.scale);
+      const std::optional<std::size_t> axis = lane_axis(kernel_, term.first);
+      if (axis) {
+        bytes_along[*axis] = static_cast<std::int64_t>(static_cast<Word>(term.second) * inst.access.scale);
       }
-      if (index == nullptr || index->attribute != 0) {
+      if (axis != 0U) {
         others.push_back(term);
         gathers = gathers || (dependence_.of(term.first) & kAlongX) != 0;
       }
     }
     accesses += weight;
+    loads_varying[varies] += inst.op == Op::Load ? weight : 0;
     const std::int64_t alignment = alignments_.of_address(inst.operands[0], others, inst.access.scale);
     const bool contiguous = !gathers && (bytes_along[0] == element || bytes_along[0] == -element);
     if (contiguous && alignment == kVectorBytes) {
@@ -113,7 +124,7 @@ class Profile {
       std::set<std::pair<ValueId, std::int64_t>>& rows = rows_[inst.operands[0]];
       for (const auto& [value, factor] : forms_[inst.operands[1]].terms) {
         if (dependence_.of(value) == kAlongY) {
-          const bool is_index = kernel_.defined_by(value, Op::GlobalIdx) != nullptr && factor != 0;
+          const bool is_index = lane_axis(kernel_, value).has_value();
           rows.emplace(
               value, is_index ? floor_div(forms_[inst.operands[1]].constant + Wide{factor} / 2, factor) : 0);
         }
@@ -145,8 +156,8 @@ Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sam
   if ((profile.loops_part_along & kAlongX) != 0 || profile.work > kMaxWorkPerAccess * profile.accesses) {
     return {};
   }
-  Lanes lanes{.adjacent = profile.joinable > profile.spoiled};
-  lanes.x = lanes.adjacent ? kVectorBytes / profile.widest_element : kSpacedLanes;
+  Lanes lanes = profile.joinable > profile.spoiled ? Lanes{.x = kVectorBytes / profile.widest_element}
+                                                   : Lanes{.x = kSpacedLanes, .x_step = kWarpSize};
   if (layout.overshoots[1] && profile.shares_along_y && profile.loops_part_along == 0) {
     lanes.x = std::min<std::int64_t>(lanes.x, 8);
     lanes.y = profile.shares_in_loop ? 8 : 4;
@@ -162,6 +173,32 @@ Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sam
     lanes.x /= 2;
   }
   return lanes;
+}
+
+Lanes choose_block_lanes(const Module& module, const Layout& layout, const Dim3& block) {
+  const Profile profile(module);
+  const auto& loads = profile.loads_varying;
+  const double shared = loads[0] + (block.y > 1 ? loads[kAlongX] + loads[kAlongY] : 0);
+  if (profile.meets_apart || profile.loops_part_along != 0 || profile.work > kMaxWorkPerSharedLoad * shared) {
+    return {};
+  }
+  // Shared memory limits the blocks that are resident, so smaller ones would leave the device idle.
+  const std::int64_t resident = std::min(
+      kMaxResidentBlocks, kSharedBytesPerProcessor / (find_traits(module).static_shared_bytes + 1024));
+  const std::int64_t least_threads =
+      std::max(kWarpSize, kLeastResidentThreads / std::max<std::int64_t>(resident, 1));
+  const auto is_allowed = [&](const Lanes& lanes) {
+    return block.x % lanes.x == 0 && block.y % lanes.y == 0 &&
+           block.volume() / lanes.count() >= least_threads &&
+           block.volume() / lanes.count() % kWarpSize == 0 && !is_too_large(lanes, profile, layout);
+  };
+  for (Lanes lanes : {Lanes{4, 4}, Lanes{4, 2}, Lanes{2, 2}, Lanes{4, 1}, Lanes{2, 1}}) {
+    if (is_allowed(lanes)) {
+      lanes.x_step = profile.joinable > profile.spoiled ? 1 : block.x / lanes.x;
+      return lanes;
+    }
+  }
+  return {};
 }
 
 bool prefers_square_warps(const Module& module) {

@@ -11,6 +11,9 @@ namespace cudapy::ir {
 /// loop.
 Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sample);
 
+/// The same, for the threads of one block of a kernel that depends on its blocks.
+Lanes choose_block_lanes(const Module& module, const Layout& layout, const Dim3& block);
+
 /// Whether threads part in a loop along both x and y, and memory hardly matters. A squarer warp then wastes
 /// fewer iterations.
 bool prefers_square_warps(const Module& module);

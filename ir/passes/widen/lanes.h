@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ir/analysis/dependence.h"
 
@@ -12,13 +13,24 @@ inline constexpr std::int64_t kWarpSize = 32;
 struct Lanes {
   std::int64_t x = 1;
   std::int64_t y = 1;
-  /// Whether the lanes are neighbours along x, for wide accesses. If not, they lie a warp apart, so that the
-  /// warp's accesses are as coalesced as they were.
-  bool adjacent = true;
+  /// How far apart they lie along x. Neighbours allow wide accesses. Lanes a warp apart keep the warp's
+  /// accesses as coalesced as they were.
+  std::int64_t x_step = 1;
 
   std::int64_t count() const { return x * y; }
-  std::int64_t x_step() const { return adjacent ? 1 : kWarpSize; }
+  bool adjacent() const { return x_step == 1; }
 };
+
+/// The axis, 0 or 1, if the instruction gives a thread's x or y, in its block or in the launch.
+inline std::optional<std::size_t> lane_axis(const Inst& inst) {
+  const bool is_index = inst.op == Op::GlobalIdx || inst.op == Op::ThreadIdx;
+  return is_index && inst.attribute < 2 ? std::optional<std::size_t>(inst.attribute) : std::nullopt;
+}
+
+inline std::optional<std::size_t> lane_axis(const Function& function, ValueId value) {
+  const InstId maker = function[value].definition;
+  return maker ? lane_axis(function[maker]) : std::nullopt;
+}
 
 inline constexpr Dependence::Mask kAlongX = 1;
 inline constexpr Dependence::Mask kAlongY = 2;
@@ -28,7 +40,8 @@ inline Dependence::Mask lane_seed(const Inst& inst) {
   if (inst.op == Op::Atomic || inst.op == Op::CompareSwap) {
     return kAlongX | kAlongY;
   }
-  return inst.op == Op::GlobalIdx && inst.attribute < 2 ? 1 << inst.attribute : 0;
+  const std::optional<std::size_t> axis = lane_axis(inst);
+  return axis ? 1 << *axis : 0;
 }
 
 }  // namespace cudapy::ir

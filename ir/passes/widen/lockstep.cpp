@@ -14,23 +14,22 @@ using Group = std::vector<int>;
 
 class Lockstep {
  public:
-  Lockstep(NumberingBuilder& out, const Function& kernel, const Lanes& lanes)
+  Lockstep(NumberingBuilder& out, const Function& kernel, const Lanes& lanes, const FirstLane& first)
       : out_(out),
         kernel_(kernel),
         lanes_(lanes),
+        first_(first),
         outline_(kernel),
         dependence_(kernel, outline_, lane_seed),
         forms_(kernel),
         values_(kernel.values.size() * lanes.count()),
         copies_(kernel.insts.size()) {}
 
-  void run(std::array<ValueId, 2> first, Hints hints) {
+  void run() {
     Group all(lanes_.count());
     std::iota(all.begin(), all.end(), 0);
     for (const int lane : all) {
-      places_.push_back(
-          {out_.hinted(Op::Add, first[0], out_.integer(lane % lanes_.x * lanes_.x_step()), hints),
-           out_.hinted(Op::Add, first[1], out_.integer(lane / lanes_.x), hints)});
+      places_.push_back({index_of(lane, first_.in_launch, 0), index_of(lane, first_.in_launch, 1)});
     }
     for (std::size_t i = 0; i < kernel_.params().size(); ++i) {
       define(kernel_.params()[i], all, out_.function().params()[i]);
@@ -40,6 +39,11 @@ class Lockstep {
   }
 
  private:
+  ValueId index_of(int lane, std::array<ValueId, 2> first, std::size_t axis) {
+    const std::int64_t distance = axis == 0 ? lane % lanes_.x * lanes_.x_step : lane / lanes_.x;
+    return out_.hinted(Op::Add, first[axis], out_.integer(distance), first_.hints);
+  }
+
   ValueId& slot(ValueId value, int lane) { return values_[value.index * lanes_.count() + lane]; }
 
   void define(ValueId value, const Group& group, ValueId made) {
@@ -112,8 +116,7 @@ class Lockstep {
     std::vector<Group> parts = partition(group, dependence_.of(inst.operands) | lane_seed(inst));
     // Stores to neighbouring elements must follow each other to be joined.
     const auto runs_along_y = [&](const Linear::Term& term) {
-      const Inst* index = kernel_.defined_by(term.first, Op::GlobalIdx);
-      return index != nullptr && index->attribute == 1 && term.second == 1;
+      return lane_axis(kernel_, term.first) == 1U && term.second == 1;
     };
     if (inst.op == Op::Store && std::ranges::any_of(forms_[inst.operands[1]].terms, runs_along_y)) {
       std::ranges::stable_sort(parts, {}, [&](const Group& part) { return part[0] % lanes_.x; });
@@ -123,8 +126,9 @@ class Lockstep {
 
   void emit_plain(const Inst& inst, const Group& part) {
     const std::array<ValueId, 2>& place = places_[part[0]];
-    if (inst.op == Op::GlobalIdx && inst.attribute < 2) {
-      define(inst.result(), part, place[inst.attribute]);
+    if (const std::optional<std::size_t> axis = lane_axis(inst)) {
+      define(inst.result(), part,
+             inst.op == Op::GlobalIdx ? place[*axis] : index_of(part[0], first_.in_block, *axis));
       return;
     }
     Inst copy{.op = inst.op, .hints = inst.hints, .attribute = inst.attribute, .access = inst.access};
@@ -189,6 +193,7 @@ class Lockstep {
   NumberingBuilder& out_;
   const Function& kernel_;
   Lanes lanes_;
+  FirstLane first_;
   Outline outline_;
   Dependence dependence_;
   LinearForms forms_;
@@ -200,8 +205,8 @@ class Lockstep {
 }  // namespace
 
 void emit_lockstep(NumberingBuilder& out, const Function& kernel, const Lanes& lanes,
-                   std::array<ValueId, 2> first, Hints hints) {
-  Lockstep(out, kernel, lanes).run(first, hints);
+                   const FirstLane& first) {
+  Lockstep(out, kernel, lanes, first).run();
 }
 
 }  // namespace cudapy::ir

@@ -55,11 +55,11 @@ class Widener {
     own_lane_ = op(Op::And, own, out_.integer(kWarpSize - 1));
     warp_start_ = times(op(Op::Sub, own, own_lane_), lanes_.x);
     const std::array<ValueId, 2> first{
-        lanes_.adjacent ? times(own, lanes_.x) : op(Op::Add, warp_start_, own_lane_),
+        lanes_.adjacent() ? times(own, lanes_.x) : op(Op::Add, warp_start_, own_lane_),
         layout_.overshoots[1] ? times(index(1), lanes_.y) : out_.integer(0)};
     const ValueId interior = test_interior(bounds, first);
     run_borders(out_.binary(Op::And, exists(first), out_.unary(Op::Not, interior)), first[1]);
-    out_.when(interior, [&] { emit_lockstep(out_, interior_kernel, lanes_, first, hints_); });
+    out_.when(interior, [&] { emit_lockstep(out_, interior_kernel, lanes_, {first, {}, hints_}); });
     out_.effect(Op::Return);
     return std::move(result_);
   }
@@ -83,7 +83,7 @@ class Widener {
   }
 
   ValueId test_interior(const std::vector<HalfSpace>& bounds, std::array<ValueId, 2> first) {
-    const std::array<ValueId, 2> last{op(Op::Add, first[0], out_.integer((lanes_.x - 1) * lanes_.x_step())),
+    const std::array<ValueId, 2> last{op(Op::Add, first[0], out_.integer((lanes_.x - 1) * lanes_.x_step)),
                                       op(Op::Add, first[1], out_.integer(lanes_.y - 1))};
     const ThreadBox box{{{first[0], last[0]}, {first[1], last[1]}, {index(2), index(2)}}};
     // In a scope of its own, so that the kernel does not reuse its 64-bit values.
@@ -122,7 +122,7 @@ class Widener {
   void run_lane(ValueId takes_part, ValueId owner, ValueId lane, ValueId first_y) {
     const ValueId across = op(Op::Mod, lane, out_.integer(lanes_.x));
     const ValueId in_warp =
-        op(Op::Add, times(owner, lanes_.adjacent ? lanes_.x : 1), times(across, lanes_.x_step()));
+        op(Op::Add, times(owner, lanes_.adjacent() ? lanes_.x : 1), times(across, lanes_.x_step));
     const std::array<ValueId, 2> place{op(Op::Add, warp_start_, in_warp),
                                        op(Op::Add, first_y, op(Op::FloorDiv, lane, out_.integer(lanes_.x)))};
     out_.when(out_.binary(Op::And, takes_part, exists(place)),

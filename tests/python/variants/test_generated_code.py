@@ -1,0 +1,128 @@
+"""What the launch's facts do to the GPU's code. None of this needs a GPU."""
+
+import re
+
+import numpy as np
+import pytest
+from support import line_of
+
+import cudapy as cp
+from bench import workload
+from cudapy import cuda
+
+pytestmark = pytest.mark.once
+
+
+def floats(*shape):
+    return np.empty(shape, np.float32)
+
+
+def checked_lines(launch, *args):
+    """The source lines that still hold a check."""
+    return {int(line) for line in re.findall(r"= index site \d+ .*@\d+:(\d+):", launch.ir(*args))}
+
+
+def loops_of(ptx):
+    """The text from each label to a later branch back to it."""
+    labels = {match[1]: match.start() for match in re.finditer(r"^(\$L__\w+):", ptx, re.MULTILINE)}
+    branches = re.finditer(r"bra(?:\.uni)?\s+(\$L__\w+);", ptx)
+    return [ptx[labels[jump[1]] : jump.end()] for jump in branches if labels[jump[1]] < jump.start()]
+
+
+def test_float32_with_plain_literals_has_no_f64():
+    @cp.kernel
+    def blend(a, x, y):
+        i = cp.idx
+        y[i] = 0.5 * x[i] + a * y[i] / 3 + i - 1e-3 * (a + 1)
+
+    for ptx in (blend(4096).ptx(2.0, floats(4096), floats(4096)), blend.ptx(2.0, floats(9), floats(9))):
+        assert "f32" in ptx
+        assert "f64" not in ptx
+
+
+@pytest.mark.parametrize("tuning", ["never", "auto"])
+def test_naive_matmul_has_no_check_and_counts_in_32_bits(tuning):
+    launch = workload.cudapy_kernel("matmul_naive", tuning=tuning)[(60, 192), (32, 8)]
+    args = floats(1536, 1152), floats(1152, 1920), floats(1536, 1920)
+    assert checked_lines(launch, *args) == set()
+    inner = min((loop for loop in loops_of(launch.ptx(*args)) if "fma" in loop), key=len)
+    assert re.search(r"setp\.\w+\.[sub]32", inner)
+    assert not re.search(r"setp\.\w+\.[sub]64", inner)
+
+
+def edges(a, b, n):
+    i = cuda.grid(1)
+    if i < n:
+        a[i] = 1
+        b[i + 1] = 2
+    if 0 < i < n:
+        a[i - 1] = 3
+    if i <= n:
+        a[i] = 4
+    for j in range(0, 32, 8):
+        b[n - 25 + j] = 5
+        b[n - 24 + j] = 6
+    a[min(i, n - 1)] = 7
+    a[min(i, n)] = 8
+    a[i % n] = 9
+    a[i & 127] = 10
+
+
+def test_only_checks_that_can_fail_remain():
+    launch = cp.kernel(tuning="never")(edges)(256)
+    expected = {line_of(edges, f"= {number}") for number in (2, 4, 6, 8, 10)}
+    assert checked_lines(launch, floats(100), floats(100), 100) == expected
+    assert checked_lines(launch, floats(128), floats(101), 100) == set()
+
+
+@pytest.mark.parametrize("name", ["saxpy", "brighten_u8"])
+def test_streaming_kernels_move_16_bytes_at_a_time(name):
+    case = workload.prepare(name, "tiny")
+    args = case.arguments(lambda array: np.empty(1 << 24, array.dtype)).values()
+    ptx = workload.cudapy_kernel(name)[1 << 16, 256].ptx(*args)
+    assert re.search(r"ld\.global\.nc\.(v4\.[bf]32|v2\.b64)", ptx)
+    assert re.search(r"st\.global\.(v4\.[bf]32|v2\.b64)", ptx)
+
+
+def test_overlapping_arguments_are_not_read_through_the_read_only_cache():
+    @cp.kernel
+    def shift(x, y):
+        y[cp.idx] = x[cp.idx]
+
+    data = cp.zeros(1000, np.float32)
+    assert "ld.global.nc" in shift(500).ptx(data[:500], data[500:])
+    assert "ld.global.nc" not in shift(500).ptx(data[:500], data[499:])
+
+
+def test_division_by_a_shape_becomes_multiplication():
+    ptx = workload.cudapy_kernel("unravel_3d")[1 << 17, 256].ptx(floats(305, 300, 308), floats(300, 305, 308))
+    assert not re.search(r"\b(div|rem)\.[su]\d", ptx)
+
+
+def test_new_sizes_reuse_old_code():
+    @cp.kernel(tuning="always")
+    def total(x, n, out):
+        for k in range(n):
+            out[cp.idx] += x[k] + cp.idx // n
+
+    before = cp.cache_info()
+    for n in range(1, 150):
+        out = np.zeros(n, np.float32)
+        total(n)(np.ones(n, np.float32), n, out)
+        assert (out == n).all()
+    after = cp.cache_info()
+    assert after.hits + after.misses - before.hits - before.misses <= 4
+
+
+def test_explain_names_the_lines():
+    @cp.kernel
+    def lookup(table, keys, out):
+        i = cp.idx
+        found = table[keys[i]]
+        out[i] = found * np.float64(0.1)
+
+    text = lookup(8).explain(floats(4), np.zeros(8, np.int32), floats(8))
+    assert f":{line_of(lookup.py_func, 'found = ')}: bounds check on table" in text
+    assert f":{line_of(lookup.py_func, 'out[i] = ')}: computes in float64" in text
+    assert "bounds check on keys" not in text
+    assert "not widened" in text
