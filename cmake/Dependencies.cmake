@@ -1,21 +1,24 @@
 find_package(Threads REQUIRED)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
-find_package(fmt REQUIRED)
-find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22/lib/cmake/llvm)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*filter(None, sys.path), sep=';', end='')"
+  OUTPUT_VARIABLE CUDAPY_PYTHON_PATH COMMAND_ERROR_IS_FATAL ANY)
 
-find_path(CUDAPY_CUDA_INCLUDE_DIR cuda.h HINTS /usr/local/cuda/include REQUIRED)
-find_file(CUDAPY_LIBDEVICE libdevice.10.bc HINTS /usr/local/cuda/nvvm/libdevice REQUIRED)
+function(cudapy_missing what)
+  message(FATAL_ERROR
+    "cudapy needs ${what}, which was not found. Install its build dependencies with one of\n"
+    "  sudo apt install llvm-22-dev libfmt-dev zlib1g-dev libzstd-dev    (see https://apt.llvm.org if apt lacks it)\n"
+    "  conda install -c conda-forge llvmdev=22.1 cxx-compiler fmt zlib zstd\n"
+    "or run ./dev build in a clone, which does that for you. For an LLVM in another place, set the environment "
+    "variable LLVM_CONFIG to its llvm-config.")
+endfunction()
 
-# LLVM's imported targets would drag in z3 and xml2, which nothing here calls, so link the archives by name.
-execute_process(
-  COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles nvptx native orcjit passes linker irreader
-  OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-separate_arguments(llvm_archives)
-add_library(cudapy_llvm INTERFACE)
-target_include_directories(cudapy_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(cudapy_llvm INTERFACE ${llvm_archives} z zstd)
+include(${CMAKE_CURRENT_LIST_DIR}/Llvm.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)
 
-if(fmt_VERSION MATCHES "^9\\.")
+find_package(fmt CONFIG QUIET HINTS ${CUDAPY_LLVM_PREFIX})
+if(NOT fmt_FOUND OR fmt_VERSION VERSION_LESS 9)
+  cudapy_missing("fmt 9 or later")
+elseif(fmt_VERSION VERSION_LESS 10)
   add_library(cudapy_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_instances.cpp)
   target_include_directories(cudapy_fmt SYSTEM PUBLIC
     $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,12 +1,11 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
+find_package(pybind11 3 CONFIG REQUIRED PATHS ${CUDAPY_PYTHON_PATH})
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-if(sources)
-  pybind11_add_module(_native NO_EXTRAS ${sources})
-  target_link_libraries(_native PRIVATE cudapy::cudapy cudapy_warnings)
-  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAPY_PACKAGE_DIR})
-endif()
+pybind11_add_module(_native NO_EXTRAS ${sources})
+target_link_libraries(_native PRIVATE cudapy::cudapy cudapy_warnings)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAPY_PACKAGE_DIR})
+cudapy_precompile(_native)
 
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cudapy cudapy/*)
 list(REMOVE_ITEM entries __pycache__)

@@ -1,0 +1,136 @@
+# Sourced by ./dev. Finds or installs the system's tools, and fills .venv.
+# shellcheck shell=bash
+
+readonly conda_prefix=$PWD/.deps/conda
+readonly venv=$PWD/.venv
+
+# What can be needed: its Debian packages, then its conda-forge packages. `present` tests for each.
+declare -rA PACKAGES=(
+  [llvm]="llvm-22-dev | llvmdev=22.1"
+  [clang]="clang-22 | clangxx=22.1 gxx"
+  [lld]="lld-22 | lld=22.1"
+  [cmake]="cmake | cmake"
+  [ninja]="ninja-build | ninja"
+  [fmt]="libfmt-dev | fmt"
+  [zlib]="zlib1g-dev | zlib"
+  [zstd]="libzstd-dev | zstd"
+  [gtest]="libgtest-dev | gtest"
+  [python]="python3 python3-dev python3-venv | python=3.12"
+  [clang-format]="clang-format-22 | clang-format=22.1"
+  [clang-tidy]="clang-tidy-22 | clang-tools=22.1"
+  [sanitizers]="libclang-rt-22-dev | compiler-rt=22.1"
+)
+readonly BUILD_TOOLS=(llvm clang lld cmake ninja fmt zlib zstd gtest python)
+
+say() { printf '\n== %s\n' "$*" >&2; }
+fail() { printf 'dev: %s\n' "$*" >&2; exit 1; }
+
+# Sets llvm_bin to the folder of LLVM 22's programs, or to nothing.
+locate_llvm() {
+  [[ ! -d $conda_prefix || $PATH == "$conda_prefix/bin:"* ]] || PATH=$conda_prefix/bin:$PATH
+  llvm_bin=
+  local program
+  for program in "${LLVM_CONFIG:-}" "$conda_prefix/bin/llvm-config" llvm-config-22 llvm-config; do
+    if [[ $("$program" --version 2>/dev/null) == 22.* ]]; then
+      llvm_bin=$("$program" --bindir)
+      return
+    fi
+  done
+}
+
+# Prints the first Python that can build the module.
+usable_python() {
+  local python probe='
+import ensurepip, os, sys, sysconfig
+sys.exit(sys.version_info < (3, 10) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))'
+  for python in ${PYTHON:-python3 /usr/bin/python3}; do
+    "$python" -c "$probe" 2>/dev/null && echo "$python" && return
+  done
+  return 1
+}
+
+has_header() { [[ -f $llvm_bin/../include/$1 || -f /usr/include/$1 || -f /usr/local/include/$1 ]]; }
+
+present() {
+  case $1 in
+    llvm) [[ $llvm_bin && -f $("$llvm_bin/llvm-config" --libdir)/libLLVMCore.a ]] ;;
+    clang | clang-format | clang-tidy | lld) [[ $llvm_bin && -x $llvm_bin/$1 ]] ;;
+    cmake | ninja) command -v "$1" >/dev/null ;;
+    fmt) has_header fmt/format.h ;;
+    gtest) has_header gtest/gtest.h ;;
+    zlib | zstd) has_header "$1.h" ;;
+    python) usable_python >/dev/null ;;
+    sanitizers) [[ $llvm_bin && $(find "$llvm_bin/../lib/clang/" -name 'libclang_rt.fuzzer*' 2>/dev/null) ]] ;;
+  esac
+}
+
+debian_names() { for need; do printf '%s ' "${PACKAGES[$need]% | *}"; done; }
+conda_names() { for need; do printf '%s ' "${PACKAGES[$need]#* | }"; done; }
+
+install_with_apt() {
+  local as_root=() names
+  read -ra names <<<"$(debian_names "$@")"
+  command -v apt-get >/dev/null || return
+  ((EUID == 0)) || as_root=(sudo)
+  say "Installing with apt: ${names[*]}"
+  "${as_root[@]}" apt-get update -qq || echo "dev: going on with the package lists as they are" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${names[@]}"
+}
+
+# A conda environment brings its own C++ library, so it must hold every tool, and not just the missing ones.
+install_with_conda() {
+  local client names verb=create
+  client=$(command -v micromamba mamba conda | head -n 1)
+  [[ $client ]] || return
+  read -ra names <<<"$(conda_names "$@")"
+  [[ ! -d $conda_prefix ]] || verb=install
+  say "Installing from conda-forge into $conda_prefix: ${names[*]}"
+  "$client" $verb -y -p "$conda_prefix" --override-channels -c conda-forge "${names[@]}"
+}
+
+list_missing() {
+  locate_llvm
+  missing=()
+  for need; do present "$need" || missing+=("$need"); done
+}
+
+# Makes sure of the build's tools and of those named.
+require_tools() {
+  local wanted=("${BUILD_TOOLS[@]}" "$@") missing
+  list_missing "${wanted[@]}"
+  ((${#missing[@]})) || return 0
+  if [[ -d $conda_prefix ]] || ! install_with_apt "${missing[@]}"; then
+    install_with_conda "${wanted[@]}" || true
+  fi
+  list_missing "${wanted[@]}"
+  ((${#missing[@]} == 0)) || fail "these are missing, and neither apt nor a conda client could install them:
+  ${missing[*]}
+Debian calls them: $(debian_names "${missing[@]}")(https://apt.llvm.org has LLVM 22 for Debian and Ubuntu)
+conda-forge calls them: $(conda_names "${missing[@]}")"
+}
+
+# Makes .venv, and installs the named dependency groups of pyproject.toml that it lacks.
+require_groups() {
+  if ! "$venv/bin/python" -c '' 2>/dev/null; then
+    say "Making .venv"
+    "$(usable_python)" -m venv --clear "$venv"
+  fi
+  local group options=() stamps=() version
+  version=$(cksum <pyproject.toml | cut -d ' ' -f 1)
+  for group; do
+    [[ -f $venv/.installed-$group-$version ]] && continue
+    options+=(--group "$group")
+    stamps+=("$venv/.installed-$group-$version")
+  done
+  ((${#options[@]})) || return 0
+  say "Installing into .venv, as pyproject.toml lists them: ${options[*]}"
+  "$venv/bin/python" -m pip install -q --disable-pip-version-check 'pip>=25.1'
+  "$venv/bin/python" -m pip install --no-compile --disable-pip-version-check "${options[@]}" |
+    sed -un '/^Collecting [^ ]* *$/p; /^Successfully/p'
+  touch "${stamps[@]}"
+}
+
+has_toolkit() {
+  local toolkit=${CUDA_HOME:-/usr/local/cuda}
+  [[ -f $toolkit/nvvm/libdevice/libdevice.10.bc ]] && grep -qs 'define CUDA_VERSION 130' "$toolkit/include/cuda.h"
+}
