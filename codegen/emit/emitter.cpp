@@ -312,6 +312,7 @@ class FunctionEmitter {
         jump(latches_.at(inst.target.index), inst.operands);
         break;
       case Op::Return:
+        target_.observe_return(inst);
         emit_return(builder_.getFalse(), get_all(inst.operands));
         break;
       default:

@@ -51,6 +51,8 @@ class Target {
   /// Called before every access to memory.
   virtual void observe(const ir::Function& /*function*/, const ir::Inst& /*access*/,
                        llvm::Value* /*address*/) {}
+  /// Called before every `return`.
+  virtual void observe_return(const ir::Inst& /*exit*/) {}
   /// Called once in each function for each `Local` allocation that it uses.
   virtual void observe_local(std::size_t /*allocation*/, llvm::Value* /*address*/) {}
   /// Whether no other thread can run while this one updates memory through `pointer`.

@@ -1,5 +1,7 @@
 #include "codegen/host/abi.h"
 
+#include "codegen/emit/memory.h"
+
 namespace cudapy::codegen::host {
 
 std::vector<const ir::Inst*> number_instructions(const ir::Module& module) {
@@ -9,6 +11,22 @@ std::vector<const ir::Inst*> number_instructions(const ir::Module& module) {
                   [&](ir::InstId, const ir::Inst& inst) { instructions.push_back(&inst); });
   }
   return instructions;
+}
+
+std::vector<AccessKind> classify_accesses(const ir::Module& module) {
+  std::vector<AccessKind> kinds;
+  for (const ir::Function& function : module.functions) {
+    function.walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst& inst) {
+      AccessKind& kind = kinds.emplace_back();
+      if (ir::info(inst.op).shape == ir::Shape::Memory) {
+        const bool replaces =
+            inst.op == ir::Op::Store ||
+            (inst.op == ir::Op::Atomic && inst.attribute_as<ir::AtomicOp>() == ir::AtomicOp::Exchange);
+        kind = {inst.op, !replaces, static_cast<std::uint32_t>(Payload(function, inst).bytes())};
+      }
+    });
+  }
+  return kinds;
 }
 
 SharedLayout::SharedLayout(const ir::Module& module) : offsets(module.allocations.size()) {

@@ -49,6 +49,10 @@ struct Strand {
   ir::Word value;      ///< What it brings, and then what it gets. A barrier gives the sum of all.
   std::int32_t lane;   ///< A shuffle's last operand.
   std::int32_t depth;  ///< Frames in use.
+
+  // Only under `Target::sanitize`, where all code is resumable.
+  std::int32_t ran_off_end;    ///< Set at the kernel's last `return`.
+  std::int32_t shared_is_set;  ///< Non-zero if every byte of shared memory has been written.
 };
 
 /// Code whose threads never wait for each other runs whole blocks, from `first` up to `end` in x-major order.
@@ -61,6 +65,7 @@ using Resume = void(void* handle);
 /// What the object code says about itself.
 struct Description {
   std::int64_t resumable;
+  std::int64_t sanitized;
   std::int64_t lanes;        ///< Of a gang, or 1.
   std::int64_t stack_bytes;  ///< At most, for one call of every function.
 };
@@ -92,12 +97,25 @@ inline constexpr Hook<void(void* owner, std::int64_t site, const ir::Word* value
 inline constexpr Hook<void*(Strand* strand, std::int64_t bytes)> kPushFrame{"cudapy.push_frame"};
 
 // Only under `Target::sanitize`.
-inline constexpr Hook<void(Strand* strand, std::int64_t instruction, void* address)> kAccess{"cudapy.access"};
+/// `addresses` has one for each lane, and `lanes` is a mask.
+inline constexpr Hook<void(Strand* strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                           std::uint32_t lanes)>
+    kAccess{"cudapy.access"};
 inline constexpr Hook<void(Strand* strand, std::int64_t instruction)> kFence{"cudapy.fence"};
-inline constexpr Hook<void(Strand* strand, std::int64_t allocation, void* address)> kLocal{"cudapy.local"};
+inline constexpr Hook<void(Strand* strand, std::int64_t allocation, std::uintptr_t address)> kLocal{
+    "cudapy.local"};
 
 /// The instructions of a module, by the numbers that code reports them under.
 std::vector<const ir::Inst*> number_instructions(const ir::Module& module);
+
+struct AccessKind {
+  ir::Op op = ir::Op::Const;
+  bool needs_value = false;  ///< Its outcome depends on what the memory held.
+  std::uint32_t bytes = 0;
+};
+
+/// By the same numbers. The entries for instructions that are not accesses mean nothing.
+std::vector<AccessKind> classify_accesses(const ir::Module& module);
 
 /// Where each shared allocation lies in `Strand::shared`.
 struct SharedLayout {

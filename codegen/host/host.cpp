@@ -65,17 +65,19 @@ void describe(Unit& unit, const Description& description) {
 
 std::string compile(const ir::Module& module, const ir::Target& target, Output output) {
   Unit unit(module, this_machine(), output);
-  HostTarget host(unit, target);
-  const int lanes = target.sanitize ? 1 : choose_lanes(module, unit.traits(), native_lanes());
-  llvm::Function* kernel = lanes > 1 ? emit_gang_kernel(unit, host, lanes) : emit_kernel(unit, host);
+  const int lanes = choose_lanes(module, unit.traits(), target, native_lanes());
+  HostTarget host(unit, target, lanes);
+  llvm::Function* kernel = lanes > 1 ? emit_gang_kernel(unit, host) : emit_kernel(unit, host);
   if (host.suspends()) {
     emit_start(unit, *kernel);
   } else {
     emit_run_blocks(unit, *kernel, lanes);
   }
   unit.optimize("default<O2>");
-  describe(unit,
-           {.resumable = host.suspends() ? 1 : 0, .lanes = lanes, .stack_bytes = bound_stack(unit, lanes)});
+  describe(unit, {.resumable = host.suspends() ? 1 : 0,
+                  .sanitized = target.sanitize ? 1 : 0,
+                  .lanes = lanes,
+                  .stack_bytes = bound_stack(unit, lanes)});
   return unit.finish();
 }
 

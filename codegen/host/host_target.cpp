@@ -28,15 +28,19 @@ std::unordered_set<const ir::Inst*> find_spinning_loops(const ir::Module& module
   return loops;
 }
 
-HostTarget::HostTarget(Unit& unit, const ir::Target& target)
+HostTarget::HostTarget(Unit& unit, const ir::Target& target, int lanes)
     : unit_(unit),
       builder_(unit.builder()),
-      sanitize_(target.sanitize),
+      device_(target),
+      lanes_(lanes),
       shared_(unit.source()),
       origins_(unit.source()),
       spinning_loops_(find_spinning_loops(unit.source())) {
   for (const ir::Inst* inst : number_instructions(unit.source())) {
     numbers_.emplace(inst, static_cast<std::int32_t>(numbers_.size()));
+  }
+  if (target.sanitize) {
+    watches_ = plan_watches(unit.source(), origins_);
   }
 }
 
@@ -146,7 +150,7 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
 }
 
 void HostTarget::fence(const ir::Inst& inst) {
-  if (sanitize_) {
+  if (device_.sanitize) {
     call_external(unit_, kFence.name, builder_.getVoidTy(), {strand_, builder_.getInt64(numbers_.at(&inst))});
     return;
   }
@@ -214,14 +218,41 @@ void HostTarget::before_repeating(const ir::Inst& loop) {
 }
 
 void HostTarget::observe(const ir::Function& /*function*/, const ir::Inst& access, Value* address) {
-  if (sanitize_) {
+  if (lanes_ == 1) {
+    observe_lanes(access, [&] { return address; }, builder_.getTrue());
+  }
+}
+
+void HostTarget::observe_lanes(const ir::Inst& access, llvm::function_ref<Value*()> addresses, Value* mask) {
+  if (!device_.sanitize || watches_.at(&access) == Watch::Never) {
+    return;
+  }
+  const auto tell = [&] {
+    Value* all = addresses();
+    Value* slot = stack_slot(builder_, all->getType());
+    builder_.CreateLifetimeStart(slot);
+    builder_.CreateStore(all, slot);
     call_external(unit_, kAccess.name, builder_.getVoidTy(),
-                  {strand_, builder_.getInt64(numbers_.at(&access)), address});
+                  {strand_, builder_.getInt64(numbers_.at(&access)), slot,
+                   builder_.CreateZExt(mask, builder_.getInt32Ty())});
+    builder_.CreateLifetimeEnd(slot);
+  };
+  if (watches_.at(&access) == Watch::Always) {
+    tell();
+  } else {
+    Value* is_set = strand().load(builder_.getInt32Ty(), offsetof(Strand, shared_is_set));
+    if_rarely(builder_, builder_.CreateIsNull(is_set), tell);
+  }
+}
+
+void HostTarget::observe_return(const ir::Inst& exit) {
+  if (device_.sanitize && &exit == &unit_.source().kernel().exit_of(ir::Function::kBody)) {
+    strand().store(builder_.getInt32(1), offsetof(Strand, ran_off_end));
   }
 }
 
 void HostTarget::observe_local(std::size_t allocation, Value* address) {
-  if (sanitize_) {
+  if (device_.sanitize) {
     call_external(unit_, kLocal.name, builder_.getVoidTy(),
                   {strand_, builder_.getInt64(allocation), address});
   }

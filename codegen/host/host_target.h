@@ -6,6 +6,7 @@
 #include "codegen/emit/target.h"
 #include "codegen/host/abi.h"
 #include "codegen/host/fields.h"
+#include "codegen/host/watch.h"
 #include "ir/analysis/origins.h"
 #include "ir/target.h"
 
@@ -17,10 +18,13 @@ std::unordered_set<const ir::Inst*> find_spinning_loops(const ir::Module& module
 /// Every function takes a `Strand*` as its one hidden parameter. In a gang, queries are about the first lane.
 class HostTarget : public Target {
  public:
-  HostTarget(Unit& unit, const ir::Target& target);
+  HostTarget(Unit& unit, const ir::Target& target, int lanes);
 
-  /// Whether any code so far stops to let other strands run.
-  bool suspends() const { return suspends_; }
+  const ir::Target& device() const { return device_; }
+  int lanes() const { return lanes_; }
+
+  /// Whether the code so far must be made resumable.
+  bool suspends() const { return suspends_ || device_.sanitize; }
   Fields strand() const { return {builder_, strand_}; }
   /// Reports a failure of the thread that lies `lane` (an `i64`) places along the gang.
   void report_lane_failure(std::int64_t site, Operands words, llvm::Value* lane);
@@ -28,6 +32,9 @@ class HostTarget : public Target {
   /// strand's threads for which a condition holds, and the result is the op's.
   llvm::Value* barrier(const ir::Inst& inst, llvm::Value* condition,
                        llvm::function_ref<llvm::Value*(llvm::Value*)> count);
+
+  /// As `observe`, for the lanes of a mask. `addresses` gives one pointer, or a vector of them.
+  void observe_lanes(const ir::Inst& access, llvm::function_ref<llvm::Value*()> addresses, llvm::Value* mask);
 
   std::vector<llvm::Type*> context_types() const override { return {builder_.getPtrTy()}; }
   void begin_function(Operands context) override { strand_ = context[0]; }
@@ -42,6 +49,7 @@ class HostTarget : public Target {
   llvm::Value* spend(llvm::Value* steps) override;
   void before_repeating(const ir::Inst& loop) override;
   void observe(const ir::Function& function, const ir::Inst& access, llvm::Value* address) override;
+  void observe_return(const ir::Inst& exit) override;
   void observe_local(std::size_t allocation, llvm::Value* address) override;
   bool is_uncontended(const ir::Function& function, ir::ValueId pointer) const override;
 
@@ -55,11 +63,13 @@ class HostTarget : public Target {
 
   Unit& unit_;
   Builder& builder_;
-  bool sanitize_;
+  ir::Target device_;
+  int lanes_;
   SharedLayout shared_;
   ir::OriginTable origins_;
   std::unordered_set<const ir::Inst*> spinning_loops_;
   std::unordered_map<const ir::Inst*, std::int32_t> numbers_;
+  std::unordered_map<const ir::Inst*, Watch> watches_;
   llvm::Value* strand_ = nullptr;
   Results logical_thread_;  ///< As the last `identify` gave it.
   bool suspends_ = false;

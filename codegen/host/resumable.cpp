@@ -170,7 +170,10 @@ void mark_suspension(Unit& unit) { call_external(unit, kMarker, unit.builder().g
 
 llvm::Function* make_resumable(Unit& unit, llvm::Function& kernel) {
   Coroutines coroutines;
-  add_callers(unit, *unit.module().getFunction(kMarker), coroutines);
+  coroutines[&kernel] = declare_coroutine(unit, kernel);
+  if (llvm::Function* marker = unit.module().getFunction(kMarker)) {
+    add_callers(unit, *marker, coroutines);
+  }
   for (const auto& [plain, coroutine] : coroutines) {
     Converter(unit, *plain, coroutines).run();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/sanitizer/block_check.h"
 #include "runtime/cpu/warp.h"
 
 namespace cudapy::runtime::cpu {
@@ -33,6 +34,27 @@ Block::Block(Launch& launch) : launch_(launch), code_(launch.code()) {
   for (Strand& strand : strands_) {
     lanes_.push_back(&strand);
   }
+  if (launch.sanitizer() != nullptr) {
+    check_ = std::make_unique<BlockCheck>(launch, lanes_);
+  }
+}
+
+Block::~Block() = default;
+
+template <auto Method, typename... Arguments>
+void Block::tell_check(Strand* strand, Arguments... arguments) {
+  Block& block = *static_cast<Resumable*>(strand)->parent;
+  if (block.launch_.over()) {
+    strand->aborted = 1;
+  } else {
+    block.launch_.guard([&] { (*block.check_.*Method)(*strand, arguments...); });
+  }
+}
+
+std::vector<abi::Symbol> Block::hooks() {
+  return {abi::kPushFrame.bind(push_frame), abi::kAccess.bind(tell_check<&BlockCheck::access>),
+          abi::kFence.bind(tell_check<&BlockCheck::fence>),
+          abi::kLocal.bind(tell_check<&BlockCheck::add_local>)};
 }
 
 std::byte* Block::allocate(std::int64_t bytes) {
@@ -50,7 +72,7 @@ void* Block::push_frame(Strand* strand, std::int64_t bytes) {
     }
     memory = frame.data();
   });
-  self.aborted = memory == nullptr ? 1 : 0;
+  self.aborted |= static_cast<std::int32_t>(memory == nullptr);
   return memory;
 }
 
@@ -64,7 +86,13 @@ void Block::begin(std::int64_t index) {
                      place.z * frame.block.z + strand.thread.z};
     strand.budget = abi::kBudget;
     strand.depth = 0;
-    strand.stop = kFresh;
+    if (code_.module.schedule.free_layout) {
+      strand.lanes = std::min(code_.description.lanes, frame.row_threads - strand.global.x);
+    }
+    strand.stop = strand.lanes > 0 ? kFresh : Strand::kEnded;
+  }
+  if (check_) {
+    check_->begin(index);
   }
   state_ = State::Running;
 }
@@ -81,6 +109,9 @@ Block::State Block::run() {
     if (steps % kStepsPerCheckpoint == 0 && launch_.checkpoint()) {
       return state_ = State::Ended;
     }
+  }
+  if (check_ && state_ == State::Ended) {
+    check_->end();
   }
   return state_;
 }
@@ -119,7 +150,7 @@ Block::Tally Block::run_strands() {
 
 Block::State Block::step() {
   const Tally tally = run_strands();
-  if (tally.aborted) {
+  if (tally.aborted || launch_.over()) {
     return State::Ended;
   }
   const bool released = tally.in_warp > 0 && release_warps(Attendance::Full);
@@ -157,6 +188,9 @@ bool Block::release_warps(Attendance needed) {
       const std::uint32_t group = warp.arrived_with(lane);
       seen |= group;
       if (needed == Attendance::Partial || (warp.expected_by(lane) & ~group) == 0) {
+        if (check_) {
+          check_->pass_warp_operation(warp, first, group);
+        }
         warp.perform(group);
         for_each_lane(group, [&](int member) { lanes[member]->stop = kReleased; });
         released = true;
@@ -167,6 +201,9 @@ bool Block::release_warps(Attendance needed) {
 }
 
 void Block::release_barrier(ir::Word sum) {
+  if (check_) {
+    check_->pass_barrier();
+  }
   for (Strand& strand : strands_) {
     if (strand.stop >= 0 && code_.instructions[strand.stop]->op != Op::GridBarrier) {
       strand.value = sum;
@@ -176,6 +213,9 @@ void Block::release_barrier(ir::Word sum) {
 }
 
 void Block::release_grid_barrier() {
+  if (check_) {
+    check_->pass_grid_barrier(launch_.grid_phase());
+  }
   for (Strand& strand : strands_) {
     if (strand.stop >= 0) {
       strand.stop = kReleased;

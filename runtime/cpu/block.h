@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <memory_resource>
 #include <span>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "runtime/cpu/launch.h"
 
 namespace cudapy::runtime::cpu {
+
+class BlockCheck;
 
 /// Runs one block of resumable code after another, by looping over its strands from each stop to the next.
 class Block {
@@ -20,13 +23,16 @@ class Block {
   };
 
   explicit Block(Launch& launch);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
 
   void begin(std::int64_t index);
   /// Goes on until the block ends or may need another to run. Also gives `Ended` if the launch is over.
   State run();
 
-  /// `abi::kPushFrame`.
-  static void* push_frame(abi::Strand* strand, std::int64_t bytes);
+  /// Those that take a `Strand`.
+  static std::vector<abi::Symbol> hooks();
 
  private:
   struct Resumable : abi::Strand {
@@ -47,6 +53,10 @@ class Block {
 
   enum class Attendance : std::uint8_t { Full, Partial };
 
+  static void* push_frame(abi::Strand* strand, std::int64_t bytes);
+  template <auto Method, typename... Arguments>
+  static void tell_check(abi::Strand* strand, Arguments... arguments);
+
   std::byte* allocate(std::int64_t bytes);
   Tally run_strands();
   State step();
@@ -58,7 +68,8 @@ class Block {
   const Code& code_;
   std::pmr::monotonic_buffer_resource memory_;
   std::vector<Resumable> strands_;
-  std::vector<abi::Strand*> lanes_;  ///< The same.
+  std::vector<abi::Strand*> lanes_;    ///< The same.
+  std::unique_ptr<BlockCheck> check_;  ///< Under the sanitizer.
   State state_ = State::Ended;
   std::int64_t grid_phase_ = 0;
 };

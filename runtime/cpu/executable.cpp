@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "runtime/cpu/launch.h"
+#include "runtime/cpu/sanitizer/sanitizer.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/worker.h"
 
@@ -32,7 +33,7 @@ class HostExecutable : public Executable {
       return;
     }
     check_fit(threads);
-    const int cores = threads * seconds_per_thread_ < kWorthSharing ? 1 : core_count();
+    const int cores = is_worth_sharing(threads) ? core_count() : 1;
     abi::LaunchFrame frame{params.data(), dispatch.grid, dispatch.block, dispatch.threads.x,
                            dispatch.shared_bytes};
     if (free_layout) {
@@ -52,16 +53,27 @@ class HostExecutable : public Executable {
 
   void check_fit(double threads) const {
     constexpr double kMaxThreads = 0x1p62;
-    const bool cooperative = code_.traits.uses_grid_barrier;
-    const double limit = cooperative ? kMaxResidentThreads : kMaxThreads;
-    if (threads > limit) {
-      throw Error(
-          ErrorKind::Value,
-          fmt::format("`{}` is launched with {:.0f} threads, but the limit {}on the CPU is {:.0f}; launch "
-                      "fewer blocks, and let each thread loop",
-                      code_.module.kernel().name, threads,
-                      cooperative ? "for a cooperative launch (one with a grid sync) " : "", limit));
+    const auto check = [&](double limit, std::string_view condition) {
+      if (threads > limit) {
+        throw Error(
+            ErrorKind::Value,
+            fmt::format("kernel '{}' is launched with {:.0f} threads, but the limit {} is {:.0f}; launch "
+                        "fewer blocks, and let each thread loop",
+                        code_.module.kernel().name, threads, condition, limit));
+      }
+    };
+    if (code_.traits.uses_grid_barrier) {
+      check(kMaxResidentThreads, "for a cooperative launch (one with a grid sync) on the CPU");
     }
+    if (code_.description.sanitized != 0) {
+      check(Sanitizer::kMaxThreads, "under the sanitizer");
+    }
+    check(kMaxThreads, "on the CPU");
+  }
+
+  bool is_worth_sharing(double threads) const {
+    return threads * seconds_per_thread_ >= kWorthSharing &&
+           (code_.description.sanitized == 0 || Sanitizer::may_share_work(code_.traits, threads));
   }
 
   /// Long enough to cost little, and short enough to share out evenly.

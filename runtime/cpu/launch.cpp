@@ -3,13 +3,26 @@
 #include <algorithm>
 #include <cudapy/error.hpp>
 #include <cudapy/host.hpp>
+#include <cudapy/sanitizer.hpp>
 #include <new>
 #include <utility>
+
+#include "runtime/cpu/sanitizer/sanitizer.h"
 
 namespace cudapy::runtime::cpu {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(20);
+
+bool is_finding(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const SanitizerError&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -18,8 +31,11 @@ Launch::Launch(const Code& code, const abi::LaunchFrame& frame, int workers)
       frame_(frame),
       blocks_(frame.grid.volume()),
       workers_(workers),
+      sanitizer_(code.description.sanitized != 0 ? std::make_unique<Sanitizer>() : nullptr),
       next_poll_(Clock::now() + kPollInterval),
       blocks_alive_(blocks_) {}
+
+Launch::~Launch() = default;
 
 BlockRange Launch::claim(std::int64_t limit) {
   constexpr std::int64_t kSharesPerWorker = 4;
@@ -39,7 +55,7 @@ bool Launch::checkpoint() {
       flush_output();
       if (host().interrupted()) {
         throw Error(ErrorKind::Interrupt,
-                    "the launch of `" + code_.module.kernel().name + "` was interrupted");
+                    "the launch of kernel '" + code_.module.kernel().name + "' was interrupted");
       }
     });
     next_poll_ = Clock::now() + kPollInterval;
@@ -49,7 +65,7 @@ bool Launch::checkpoint() {
 
 void Launch::abort(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
-  if (!error_) {
+  if (!error_ || (is_finding(error) && !is_finding(error_))) {
     error_ = std::move(error);
   }
   over_ = true;
@@ -99,8 +115,8 @@ void Launch::finish() {
       std::rethrow_exception(error_);
     }
   } catch (const std::bad_alloc&) {
-    throw Error(ErrorKind::Memory, "out of memory for the threads of `" + code_.module.kernel().name +
-                                       "` on the CPU; use smaller local arrays or fewer threads that wait");
+    throw Error(ErrorKind::Memory, "out of memory for the threads of kernel '" + code_.module.kernel().name +
+                                       "' on the CPU; use smaller local arrays or fewer threads that wait");
   }
 }
 

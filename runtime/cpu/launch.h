@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -11,6 +12,8 @@
 #include "runtime/cpu/code.h"
 
 namespace cudapy::runtime::cpu {
+
+struct Sanitizer;
 
 /// Blocks from `first` up to `end`, in x-major order.
 struct BlockRange {
@@ -25,9 +28,14 @@ class Launch {
  public:
   /// The calling thread is the one that talks to the host program.
   Launch(const Code& code, const abi::LaunchFrame& frame, int workers);
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  ~Launch();
 
   const Code& code() const { return code_; }
   const abi::LaunchFrame& frame() const { return frame_; }
+  /// Null unless the code is instrumented.
+  Sanitizer* sanitizer() const { return sanitizer_.get(); }
 
   /// Takes blocks that nobody has run: fewer as the end nears, and at most `limit`.
   BlockRange claim(std::int64_t limit);
@@ -35,7 +43,7 @@ class Launch {
   bool over() const { return over_; }
   /// Gives `over()`. On the calling thread it also passes on output, and notices interrupts.
   bool checkpoint();
-  /// Ends the launch. The first error is kept.
+  /// Ends the launch. The first error is kept, unless the sanitizer later finds what may have caused it.
   void abort(std::exception_ptr error);
   /// Runs `action`, and ends the launch if it throws.
   template <typename Action>
@@ -67,6 +75,7 @@ class Launch {
   const abi::LaunchFrame frame_;
   const std::int64_t blocks_;
   const int workers_;
+  const std::unique_ptr<Sanitizer> sanitizer_;
   const std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_poll_;
 

@@ -100,12 +100,12 @@ class Residents {
 }  // namespace
 
 std::span<const abi::Symbol> hooks() {
-  static const auto* const symbols = new std::vector{
-      abi::kCheckpoint.bind(checkpoint),
-      abi::kFail.bind(fail),
-      abi::kPrint.bind(print),
-      abi::kPushFrame.bind(Block::push_frame),
-  };
+  static const auto* const symbols = [] {
+    auto* all = new std::vector(Block::hooks());
+    all->insert(all->end(),
+                {abi::kCheckpoint.bind(checkpoint), abi::kFail.bind(fail), abi::kPrint.bind(print)});
+    return all;
+  }();
   return *symbols;
 }
 

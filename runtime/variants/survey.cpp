@@ -54,8 +54,11 @@ Survey::Survey(const Subject& subject, const Machine& machine, const LaunchInput
       findings_(subject.ranges.run(ranges_of(subject, input, shape))) {}
 
 Tier Survey::settled_tier() const {
-  if (machine_.target.sanitize || subject_.prepared.options.tuning != Tuning::Auto) {
-    return !machine_.target.sanitize && is_forced(subject_) ? Tier::Tuned : Tier::Quick;
+  const Tuning tuning = subject_.prepared.options.tuning;
+  if (tuning != Tuning::Auto) {
+    // Widening would hide the threads from the sanitizer.
+    const bool may_tune = !machine_.target.sanitize || tuning == Tuning::Always;
+    return may_tune && is_forced(subject_) ? Tier::Tuned : Tier::Quick;
   }
   const double work = findings_.steps * thread_total(shape_.threads);
   const bool large = machine_.target.is_gpu() ? work >= kGpuWorkToTune || findings_.steps >= kGpuStepsToTune
@@ -145,7 +148,7 @@ void Survey::describe_arrays(ir::Layout& layout) const {
   for (const ArrayParams& array : subject_.arrays) {
     layout.params[array.pointer] = {
         .aligned = wants_alignment && params[array.pointer] % ir::kVectorBytes == 0,
-        .exclusive = !machine_.target.sanitize && is_exclusive(subject_, params, array)};
+        .exclusive = is_exclusive(subject_, params, array)};
     for (std::size_t axis = 0; axis < array.rank; ++axis) {
       const ir::Word stride = params[array.stride(axis)];
       const ir::Word bytes = stride * subject_.prepared.params[array.pointer].item_bytes;

@@ -22,11 +22,12 @@ std::int64_t padded_bytes(const ir::Allocation& allocation) {
 
 }  // namespace
 
-GangMemory::GangMemory(Unit& unit, Target& target, const Lanes& lanes, const Divergence& divergence,
+GangMemory::GangMemory(Unit& unit, HostTarget& target, const Lanes& lanes, const Divergence& divergence,
                        GangValues& values)
     : builder_(unit.builder()),
       module_(unit.source()),
       kernel_(module_.kernel()),
+      target_(target),
       lanes_(lanes),
       divergence_(divergence),
       values_(values),
@@ -131,6 +132,7 @@ Value* GangMemory::addresses(const Part& part) {
 }
 
 Results GangMemory::access(const Inst& inst, Value* mask) {
+  target_.observe_lanes(inst, [&] { return addresses(part_of(inst, 0, mask)); }, mask);
   const bool moves = inst.op == Op::Load || inst.op == Op::Store;
   if (!moves) {
     return {update(part_of(inst, 0, mask))};

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "codegen/emit/memory.h"
+#include "codegen/host/host_target.h"
 #include "codegen/host/simd/divergence.h"
 #include "codegen/host/simd/values.h"
 
@@ -14,7 +15,7 @@ namespace cudapy::codegen::host {
 class GangMemory {
  public:
   /// Emits the kernel's allocations.
-  GangMemory(Unit& unit, Target& target, const Lanes& lanes, const Divergence& divergence,
+  GangMemory(Unit& unit, HostTarget& target, const Lanes& lanes, const Divergence& divergence,
              GangValues& values);
 
   /// The result of an `address`.
@@ -52,6 +53,7 @@ class GangMemory {
   Builder& builder_;
   const ir::Module& module_;
   const ir::Function& kernel_;
+  HostTarget& target_;
   const Lanes& lanes_;
   const Divergence& divergence_;
   GangValues& values_;

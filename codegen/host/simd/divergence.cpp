@@ -11,10 +11,11 @@ using ir::InstId;
 using ir::Op;
 using ir::ValueId;
 
-Divergence::Divergence(const ir::Module& module, int lanes)
+Divergence::Divergence(const ir::Module& module, const ir::Target& target, int lanes)
     : module_(module),
       kernel_(module.kernel()),
       lanes_(lanes),
+      sanitize_(target.sanitize),
       values_(kernel_.values.size()),
       insts_(kernel_.insts.size()) {
   trace_exits(ir::Function::kBody);
@@ -26,7 +27,8 @@ Divergence::Divergence(const ir::Module& module, int lanes)
 void Divergence::trace_exits(ir::RegionId region) {
   const std::vector<InstId>& insts = kernel_[region].insts;
   trace_exit(insts.back());
-  if (insts.size() > 1) {
+  // The sanitizer tells the kernel's last `return` from the others.
+  if (insts.size() > 1 && !(sanitize_ && region == ir::Function::kBody)) {
     insts_[insts.end()[-2].index].ends_thread = ends_thread(insts.back());
   }
   for (const InstId id : insts) {

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "ir/target.h"
 
 namespace cudapy::codegen::host {
 
 /// For the kernel, run by gangs of `lanes` neighbours along x that start at multiples of `lanes` in a block.
 class Divergence {
  public:
-  Divergence(const ir::Module& module, int lanes);
+  Divergence(const ir::Module& module, const ir::Target& target, int lanes);
 
   /// Whether lanes that run together may hold different values.
   bool varies(ir::ValueId value) const { return values_[value.index].varies; }
@@ -72,6 +73,7 @@ class Divergence {
   const ir::Module& module_;
   const ir::Function& kernel_;
   std::int64_t lanes_;
+  bool sanitize_;
   std::vector<ValueFacts> values_;
   std::vector<InstFacts> insts_;
   std::vector<ir::InstId> open_;  ///< The constructs around the instruction in hand.

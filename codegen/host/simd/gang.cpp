@@ -35,13 +35,13 @@ struct Meeting {
 
 class GangEmitter {
  public:
-  GangEmitter(Unit& unit, HostTarget& target, int lanes)
+  GangEmitter(Unit& unit, HostTarget& target)
       : unit_(unit),
         builder_(unit.builder()),
         kernel_(unit.source().kernel()),
         target_(target),
-        lanes_(builder_, lanes),
-        divergence_(unit.source(), lanes),
+        lanes_(builder_, target.lanes()),
+        divergence_(unit.source(), target.device(), target.lanes()),
         values_(unit, target, lanes_),
         instructions_(unit, target, lanes_, divergence_, values_) {}
 
@@ -154,6 +154,7 @@ class GangEmitter {
     if (inst.op == Op::Fail) {
       instructions_.fail(inst, mask_);
     } else if (divergence_.ends_thread(id)) {
+      target_.observe_return(inst);
       builder_.CreateBr(idle_);
     } else {
       Meeting& meeting = (inst.op == Op::Break ? ends_ : latches_).at(inst.target.index);
@@ -352,7 +353,7 @@ class GangEmitter {
 
 }  // namespace
 
-llvm::Function* emit_gang_kernel(Unit& unit, HostTarget& target, int lanes) {
+llvm::Function* emit_gang_kernel(Unit& unit, HostTarget& target) {
   const ir::Function& kernel = unit.source().kernel();
   std::vector<llvm::Type*> params;
   for (const ValueId param : kernel.params()) {
@@ -363,7 +364,7 @@ llvm::Function* emit_gang_kernel(Unit& unit, HostTarget& target, int lanes) {
       llvm::FunctionType::get(unit.builder().getVoidTy(), params, /*isVarArg=*/false), "gang");
   describe_pointer_params(unit, *function);
   target.begin_function(function->getArg(kernel.params().size()));
-  GangEmitter(unit, target, lanes).run(*function);
+  GangEmitter(unit, target).run(*function);
   return function;
 }
 

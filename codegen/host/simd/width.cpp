@@ -46,12 +46,16 @@ int preferred_lanes(const ir::Module& module, int native) {
 
 }  // namespace
 
-int choose_lanes(const ir::Module& module, const ir::Traits& traits, int native) {
-  if (!may_run_in_step(module, traits)) {
+int choose_lanes(const ir::Module& module, const ir::Traits& traits, const ir::Target& target, int native) {
+  // The sanitizer follows these thread by thread.
+  const bool watched_singly =
+      target.sanitize && (traits.uses_warps || traits.uses_fences || traits.uses_local);
+  if (watched_singly || !may_run_in_step(module, traits)) {
     return 1;
   }
   const int lanes = traits.uses_warps ? kWarpSize : preferred_lanes(module, native);
-  return lanes >= kFewestLanes && collectives_suit(module.kernel(), Divergence(module, lanes)) ? lanes : 1;
+  return lanes >= kFewestLanes && collectives_suit(module.kernel(), Divergence(module, target, lanes)) ? lanes
+                                                                                                       : 1;
 }
 
 }  // namespace cudapy::codegen::host

@@ -1,0 +1,56 @@
+// The order that fences and atomic operations make between threads.
+#pragma once
+
+#include <cstdint>
+#include <queue>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/cpu/sanitizer/shadow.h"
+
+namespace cudapy::runtime::cpu {
+
+/// A set of accesses that are known to be over. Zero is the empty set.
+using Knowledge = std::uint32_t;
+
+/// Sets share their parts, in a graph that only grows. A vector clock for each thread would take memory, and
+/// time at each lock, in proportion to the launch.
+class KnowledgeGraph {
+ public:
+  enum class Who : std::uint8_t { Nobody, Thread, Block };
+
+  /// `known`, and all that a thread or a block did before `until`.
+  Knowledge add(Knowledge known, Who who, std::uint32_t number, Time until);
+  Knowledge join(Knowledge left, Knowledge right);
+
+  bool includes(Knowledge known, const Trace& access, std::uint32_t block);
+
+ private:
+  struct Node {
+    Knowledge parts[2];
+    Who who;
+    std::uint32_t number;
+    Time until;
+    Time latest;  ///< The greatest `until` here or in the parts.
+  };
+
+  /// A walk from one set through its parts, latest first. It goes only as far as each question needs, and the
+  /// next question about that set takes it up again.
+  struct Search {
+    Knowledge root = 0;
+    std::priority_queue<std::pair<Time, Knowledge>> frontier;
+    std::unordered_set<Knowledge> met;
+    std::unordered_map<std::uint64_t, Time> until;
+  };
+
+  static std::uint64_t key(Who who, std::uint32_t number) {
+    return std::uint64_t{static_cast<std::uint8_t>(who)} << 32 | number;
+  }
+  void meet(Knowledge part);
+
+  std::vector<Node> nodes_{1};
+  Search search_;
+};
+
+}  // namespace cudapy::runtime::cpu

@@ -1,0 +1,106 @@
+#include "runtime/cpu/sanitizer/order.h"
+
+#include <algorithm>
+#include <cudapy/error.hpp>
+
+#include "runtime/cpu/warp.h"
+
+namespace cudapy::runtime::cpu {
+
+using Who = KnowledgeGraph::Who;
+
+Time LaunchOrder::tick() {
+  const Time now = clock.fetch_add(1, std::memory_order_relaxed) + 1;
+  if (now > INT32_MAX) {
+    throw Error(ErrorKind::Value,
+                "the sanitizer follows at most 2**31 blocks, barriers and fences in a launch; "
+                "check the kernel on a smaller input");
+  }
+  return now;
+}
+
+BlockOrder::BlockOrder(LaunchOrder& launch, const ir::Traits& traits, std::uint32_t threads)
+    : launch_(launch),
+      threads_(threads),
+      lanes_met_(traits.uses_warps ? threads : 0),
+      minds_(traits.uses_fences ? threads : 0) {}
+
+void BlockOrder::begin(std::uint32_t block) {
+  first_ = block * threads_;
+  began_ = barrier_ = now_ = launch_.tick();
+  std::ranges::fill(minds_, Mind{});
+}
+
+void BlockOrder::pool(Mind& sum, const Mind& part) {
+  for (const auto field : {&Mind::known, &Mind::fenced_for_block, &Mind::fenced_for_launch}) {
+    sum.*field = launch_.graph.join(sum.*field, part.*field);
+  }
+}
+
+void BlockOrder::pass_barrier() {
+  barrier_ = now_ = launch_.tick();
+  Mind sum;
+  for (const Mind& mind : minds_) {
+    pool(sum, mind);
+  }
+  std::ranges::fill(minds_, sum);
+}
+
+void BlockOrder::pass_grid_barrier(std::int64_t phase) {
+  pass_barrier();
+  if (std::exchange(launch_.grid_phase, phase) != phase) {
+    launch_.grid_barrier = now_;
+  }
+}
+
+void BlockOrder::pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes) {
+  now_ = launch_.tick();
+  std::array<Time, abi::kWarpSize> met{};
+  Mind sum;
+  for_each_lane(lanes, [&](int lane) {
+    std::ranges::transform(met, lanes_met_[first_thread + lane], met.begin(),
+                           [](Time left, Time right) { return std::max(left, right); });
+    met[lane] = now_;
+    if (!minds_.empty()) {
+      pool(sum, minds_[first_thread + lane]);
+    }
+  });
+  for_each_lane(lanes, [&](int lane) {
+    lanes_met_[first_thread + lane] = met;
+    if (!minds_.empty()) {
+      minds_[first_thread + lane] = sum;
+    }
+  });
+}
+
+void BlockOrder::fence(std::uint32_t thread, ir::FenceScope scope) {
+  now_ = launch_.tick();
+  Mind& mind = minds_[thread];
+  KnowledgeGraph& graph = launch_.graph;
+  Knowledge done =
+      barrier_ == began_ ? mind.known : graph.add(mind.known, Who::Block, first_ / threads_, barrier_);
+  for (std::uint32_t lane = 0; !lanes_met_.empty() && lane < abi::kWarpSize; ++lane) {
+    if (const Time met = lanes_met_[thread][lane]; met > barrier_) {
+      done = graph.add(done, Who::Thread, first_ + thread - thread % abi::kWarpSize + lane, met);
+    }
+  }
+  mind.fenced_for_block = graph.add(done, Who::Thread, first_ + thread, now_);
+  if (scope != ir::FenceScope::Block) {
+    mind.fenced_for_launch = mind.fenced_for_block;
+  }
+}
+
+void BlockOrder::exchange(Mind& mind, std::uintptr_t address) {
+  const auto through = [&](std::int64_t audience, Knowledge fenced) {
+    const auto found = launch_.published.find({address, audience});
+    const Knowledge there = found == launch_.published.end() ? 0 : found->second;
+    mind.known = launch_.graph.join(mind.known, there);
+    if (fenced != 0) {
+      launch_.published[{address, audience}] = launch_.graph.join(there, fenced);
+    }
+  };
+  through(-1, mind.fenced_for_launch);
+  through(first_ / threads_, mind.fenced_for_block == mind.fenced_for_launch ? 0 : mind.fenced_for_block);
+}
+
+}  // namespace cudapy::runtime::cpu

@@ -1,0 +1,98 @@
+// Which accesses must be over before which, on any device and under any schedule. Two accesses race if
+// neither must precede the other, so what is found does not depend on the order in which threads happen to
+// run.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "runtime/cpu/code.h"
+#include "runtime/cpu/sanitizer/knowledge.h"
+
+namespace cudapy::runtime::cpu {
+
+/// What orders threads of different blocks. Only `tick` is thread-safe, so a kernel that has fences or grid
+/// barriers must run on one worker.
+struct LaunchOrder {
+  Time tick();
+
+  std::atomic<Time> clock = 0;
+  std::int64_t grid_phase = 0;
+  Time grid_barrier = 1;  ///< When the last one opened.
+  KnowledgeGraph graph;
+  /// What has been published through an address, to the launch or to the block of that number alone.
+  std::map<std::pair<std::uintptr_t, std::int64_t>, Knowledge> published;
+};
+
+/// Threads are named by their number within the block.
+class BlockOrder {
+ public:
+  BlockOrder(LaunchOrder& launch, const ir::Traits& traits, std::uint32_t threads);
+
+  void begin(std::uint32_t block);
+  Time began() const { return began_; }
+  Trace trace(std::uint32_t thread, std::uint32_t instruction) const {
+    return {first_ + thread, now_, instruction};
+  }
+
+  /// Whether barriers, or being the same thread, put `earlier` before what `thread` does now.
+  bool plainly_precedes(const Trace& earlier, std::uint32_t thread) const {
+    const std::uint32_t other = earlier.thread - first_;
+    if (other >= threads_) {
+      return earlier.time < launch_.grid_barrier;
+    }
+    return earlier.time < barrier_ || other == thread || (!lanes_met_.empty() && met_since(earlier, thread));
+  }
+  bool precedes(const Trace& earlier, std::uint32_t thread) {
+    return plainly_precedes(earlier, thread) ||
+           (!minds_.empty() &&
+            launch_.graph.includes(minds_[thread].known, earlier, earlier.thread / threads_));
+  }
+  /// 0 within the thread's warp, 1 within its block, and 2 beyond.
+  int distance(const Trace& access, std::uint32_t thread) const {
+    const std::uint32_t other = access.thread - first_;
+    return other >= threads_ ? 2 : static_cast<int>((other ^ thread) >= abi::kWarpSize);
+  }
+
+  void pass_barrier();
+  void pass_grid_barrier(std::int64_t phase);
+  void pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes);
+  void fence(std::uint32_t thread, ir::FenceScope scope);
+  /// An atomic operation publishes what its thread has fenced, and learns what others have published there.
+  void exchange(std::uint32_t thread, std::uintptr_t address) {
+    if (!minds_.empty()) {
+      exchange(minds_[thread], address);
+    }
+  }
+
+ private:
+  struct Mind {
+    Knowledge known = 0;
+    Knowledge fenced_for_block = 0;
+    Knowledge fenced_for_launch = 0;
+  };
+
+  bool met_since(const Trace& earlier, std::uint32_t thread) const {
+    const std::uint32_t other = earlier.thread - first_;
+    return (other ^ thread) < abi::kWarpSize && earlier.time < lanes_met_[thread][other % abi::kWarpSize];
+  }
+  void pool(Mind& sum, const Mind& part);
+  void exchange(Mind& mind, std::uintptr_t address);
+
+  LaunchOrder& launch_;
+  std::uint32_t threads_;
+  std::uint32_t first_ = 0;
+  Time began_ = 0;
+  Time barrier_ = 0;
+  Time now_ = 0;
+  /// For each thread, the time before which it knows each lane of its warp to be done. Empty without warp
+  /// ops.
+  std::vector<std::array<Time, abi::kWarpSize>> lanes_met_;
+  std::vector<Mind> minds_;  ///< Empty without fences.
+};
+
+}  // namespace cudapy::runtime::cpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/cpu/sanitizer/order.h"
+#include "runtime/cpu/sanitizer/shadow.h"
+
+namespace cudapy::runtime::cpu {
+
+/// What the checks of all the blocks of a launch share.
+struct Sanitizer {
+  /// A thread's number must fit a `Trace`, also when its block is not full.
+  static constexpr double kMaxThreads = 0x1p31;
+
+  /// Small launches keep to one worker, so that they always give the same report.
+  static bool may_share_work(const ir::Traits& traits, double threads) {
+    constexpr double kSmall = 1 << 12;
+    return threads > kSmall && !traits.uses_fences && !traits.uses_grid_barrier;
+  }
+
+  Shadow global_memory;
+  LaunchOrder order;
+};
+
+}  // namespace cudapy::runtime::cpu

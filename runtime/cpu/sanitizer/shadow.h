@@ -1,0 +1,95 @@
+// Who last touched each byte of memory.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+namespace cudapy::runtime::cpu {
+
+/// Rises at each synchronisation. It starts at 1.
+using Time = std::uint32_t;
+
+/// One access. A time of zero stands for none.
+struct Trace {
+  std::uint32_t thread = 0;  ///< Its number in the launch, block after block.
+  Time time = 0;
+  std::uint32_t instruction = 0;
+};
+
+/// What is remembered of a byte. Reads do not race with each other, nor do atomic operations, so of each kind
+/// two are kept, from threads as far apart as possible.
+enum class Slot : std::uint8_t { Write, Read, OtherRead, Atomic, OtherAtomic };
+
+/// The traces for a range of addresses, in cells as large as the accesses so far allow. Each slot takes
+/// memory only once it is used.
+class ShadowPage {
+ public:
+  static constexpr int kShift = 12;
+  static constexpr std::uintptr_t kBytes = std::uintptr_t{1} << kShift;
+
+  /// Divides the cells, if need be, so that none lies partly inside the access.
+  void fit(std::uintptr_t address, std::uintptr_t bytes) {
+    if (((address | bytes) & (cell_bytes() - 1)) != 0) {
+      divide(address | bytes);
+    }
+  }
+  std::uintptr_t cell_bytes() const { return std::uintptr_t{1} << cell_shift_; }
+  std::size_t cell_of(std::uintptr_t address) const { return (address & (kBytes - 1)) >> cell_shift_; }
+
+  /// By cell, or null if the slot has never been used.
+  Trace* find(Slot slot) const { return slots_[static_cast<int>(slot)].get(); }
+  Trace* get(Slot slot) { return find(slot) != nullptr ? find(slot) : add(slot); }
+
+  // It is held for one access of one gang, too briefly to be worth sleeping for.
+  void lock();
+  void unlock() { locked_.store(false, std::memory_order_release); }
+
+ private:
+  void divide(std::uintptr_t multiple);
+  Trace* add(Slot slot);
+
+  std::array<std::unique_ptr<Trace[]>, 5> slots_;
+  int cell_shift_ = kShift;
+  std::atomic<bool> locked_ = false;
+};
+
+/// Thread-safe.
+class Shadow {
+ public:
+  /// `number` is an address shifted by `ShadowPage::kShift`.
+  ShadowPage& page(std::uintptr_t number);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::uintptr_t, ShadowPage> pages_;
+};
+
+/// One worker's way to a `Shadow`, which remembers the pages that it has lately used.
+class ShadowCache {
+ public:
+  explicit ShadowCache(Shadow& shadow) : shadow_(shadow) {}
+
+  ShadowPage& page_of(std::uintptr_t address) {
+    const std::uintptr_t number = address >> ShadowPage::kShift;
+    Entry& entry = entries_[number % entries_.size()];
+    if (entry.page == nullptr || entry.number != number) {
+      entry = {number, &shadow_.page(number)};
+    }
+    return *entry.page;
+  }
+
+ private:
+  struct Entry {
+    std::uintptr_t number = 0;
+    ShadowPage* page = nullptr;
+  };
+
+  Shadow& shadow_;
+  std::array<Entry, 251> entries_{};
+};
+
+}  // namespace cudapy::runtime::cpu
