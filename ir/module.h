@@ -23,6 +23,7 @@ struct Allocation {
   std::int64_t bytes = 0;
   std::int64_t alignment = 1;
   std::vector<std::uint8_t> contents;  ///< Of a `Constant`.
+  std::vector<std::int64_t> shape;     ///< For reports. Empty if it is not known when compiling.
 };
 
 /// Inline PTX. Operands are `%0`, `%1`, ... with the results first, as in CUDA C.

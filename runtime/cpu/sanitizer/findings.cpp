@@ -75,6 +75,19 @@ std::optional<std::string> index_at(std::int64_t offset, const std::vector<Axis>
   return index.empty() ? "[()]" : fmt::format("[{}]", fmt::join(index, ", "));
 }
 
+std::string index_in(const ir::Allocation& allocation, std::int64_t offset, const ir::Access& access) {
+  if (allocation.shape.empty()) {
+    return fmt::format("[{}]", offset / std::max<std::int64_t>(std::abs(access.scale), 1));
+  }
+  std::vector<std::int64_t> index;
+  std::int64_t step = allocation.bytes;
+  for (const std::int64_t extent : allocation.shape) {
+    step /= extent;
+    index.push_back(offset / step % extent);
+  }
+  return fmt::format("[{}]", fmt::join(index, ", "));
+}
+
 /// The function that holds an instruction.
 std::size_t function_of(const ir::Module& module, const ir::Inst& inst) {
   const auto holds = [&](const ir::Function& function) {
@@ -143,8 +156,7 @@ std::string Findings::describe(const Place& place, const Trace& access) const {
   const ir::Inst& inst = *code_.instructions[access.instruction];
   if (place.allocation) {
     const ir::Allocation& allocation = code_.module.allocations[*place.allocation];
-    const std::int64_t item = std::max<std::int64_t>(std::abs(inst.access.scale), 1);
-    return fmt::format("{}[{}] in {} memory", allocation.name, place.offset / item,
+    return fmt::format("{}{} in {} memory", allocation.name, index_in(allocation, place.offset, inst.access),
                        allocation.space == ir::Space::Local ? "local" : "shared");
   }
   const ir::OriginTable table(code_.module);
