@@ -7,3 +7,15 @@ add_custom_command(OUTPUT ${unicode_tables}
   COMMENT "Writing the Unicode tables")
 target_sources(cudapy_frontend PRIVATE ${unicode_tables})
 set_source_files_properties(syntax/unicode.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
+# Each file of the prelude becomes a row {"name", "text"}.
+file(GLOB prelude_files CONFIGURE_DEPENDS prelude/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_files})
+set(prelude_rows "")
+foreach(path IN LISTS prelude_files)
+  cmake_path(GET path STEM name)
+  file(READ ${path} text)
+  string(APPEND prelude_rows "{\"${name}\", R\"prelude(${text})prelude\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT prelude.inc CONTENT "@prelude_rows@" @ONLY)
+set_source_files_properties(prelude/prelude.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

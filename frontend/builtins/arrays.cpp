@@ -1,0 +1,236 @@
+// The members of arrays, and the arrays that a kernel makes for itself.
+#include <algorithm>
+
+#include "frontend/builtins/table.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/subscripts.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering {
+namespace {
+
+Object tuple_of(const Atoms& atoms) {
+  Objects items;
+  for (const Atom atom : atoms) {
+    items.emplace_back(Number::of(atom));
+  }
+  return Object::tuple(std::move(items));
+}
+
+Atom product(Code& code, const Atoms& factors) {
+  Atom result = Atom::integer(1);
+  for (const Atom factor : factors) {
+    result = code.mul(result, factor);
+  }
+  return result;
+}
+
+Object lower_strides(const BuiltinCall& call) {
+  View array = call.array(0);
+  for (Atom& stride : array.strides) {
+    stride = call.code().mul(stride, Atom::integer(array.layout.scale));
+  }
+  return tuple_of(array.strides);
+}
+
+Object lower_nbytes(const BuiltinCall& call) {
+  const View array = call.array(0);
+  return Number::of(
+      call.code().mul(product(call.code(), array.shape), Atom::integer(array.layout.dtype.size())));
+}
+
+/// `f(2, 3)` and `f((2, 3))` mean the same.
+const Objects& spread(const Objects& arguments) {
+  return arguments.size() == 1 && arguments.front().is_tuple() ? arguments.front().items : arguments;
+}
+
+Object lower_transpose(const BuiltinCall& call) {
+  const View array = call.array(0);
+  const auto rank = std::ssize(array.shape);
+  std::vector<std::int64_t> axes;
+  for (const Object& axis : spread(call.rest)) {
+    const std::int64_t given = constant_index(call.context, axis, "an axis");
+    axes.push_back(given < 0 ? given + rank : given);
+  }
+  for (std::int64_t axis = rank - 1; call.rest.empty() && axis >= 0; --axis) {
+    axes.push_back(axis);
+  }
+  View view = array;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    if (std::ssize(axes) != rank || std::ranges::count(axes, axis) != 1) {
+      call.context.fail("transpose() must name each of the array's {} axes once", rank);
+    }
+  }
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    view.shape[axis] = array.shape[axes[axis]];
+    view.strides[axis] = array.strides[axes[axis]];
+  }
+  return view;
+}
+
+/// The step between neighbours in C order, having checked that it is the same throughout.
+Atom even_step(const BuiltinCall& call, const View& array) {
+  if (array.rank() == 1) {
+    return array.strides.front();
+  }
+  Code& code = call.code();
+  const Atoms expected = contiguous_strides(call.context, array.shape);
+  Atom is_even = Atom::boolean(true);
+  for (std::size_t axis = 0; axis < array.rank(); ++axis) {
+    const Atom is_unused = code.at_most(array.shape[axis], Atom::integer(1));
+    is_even = code.both(is_even, code.either(is_unused, code.equal(array.strides[axis], expected[axis])));
+  }
+  call.context.check(code.either(is_even, code.equal(product(code, array.shape), Atom::integer(0))),
+                     ErrorKind::Value, "only a C-contiguous array can be reshaped in a kernel");
+  return Atom::integer(1);
+}
+
+Object reshape(const BuiltinCall& call, const Objects& extents) {
+  Code& code = call.code();
+  const View array = call.array(0);
+  View view{array.layout, array.pointer, array.offset};
+  for (const Object& extent : extents) {
+    view.shape.push_back(as_index(call.context, extent, "an extent"));
+  }
+  const Atom size = product(code, array.shape);
+  if (const auto open = std::ranges::find(view.shape, Atom::integer(-1)); open != view.shape.end()) {
+    *open = Atom::integer(1);
+    const Atom others = product(code, view.shape);
+    *open = others.is(1) ? size : code.binary(ir::Op::FloorDiv, size, others);
+  }
+  const Atom new_size = product(code, view.shape);
+  Atom fits = size == new_size ? Atom::boolean(true) : code.equal(size, new_size);
+  for (const Atom extent : view.shape) {
+    fits = code.both(fits, code.at_most(Atom::integer(0), extent));
+  }
+  call.context.check(fits, ErrorKind::Value, "cannot reshape an array of size {} into that shape", {size});
+  const Atom step = even_step(call, array);
+  for (const Atom stride : contiguous_strides(call.context, view.shape)) {
+    view.strides.push_back(code.mul(stride, step));
+  }
+  return view;
+}
+
+/// The same bytes as elements of another type. Only one of the same size keeps any strides.
+Object lower_view(const BuiltinCall& call) {
+  Code& code = call.code();
+  View view = call.array(0);
+  const DType dtype = to_dtype(call.context, call[1]);
+  const std::int64_t old_size = view.layout.dtype.size();
+  if (view.layout.dtype.row() != nullptr || dtype.row() != nullptr || dtype.size() == 0 ||
+      (dtype.size() != old_size && (view.rank() != 1 || view.layout.scale != old_size))) {
+    call.context.fail("{} cannot be viewed as {}; view an array of one dimension", type_name(call[0]),
+                      dtype.name());
+  }
+  if (dtype.size() != old_size) {
+    const Atom bytes = code.mul(view.shape.front(), Atom::integer(old_size));
+    const Atom extent = code.binary(ir::Op::FloorDiv, bytes, Atom::integer(dtype.size()));
+    const Atom divides = code.equal(code.mul(extent, Atom::integer(dtype.size())), bytes);
+    call.context.check(code.both(divides, code.equal(view.strides.front(), Atom::integer(1))),
+                       ErrorKind::Value, "view() needs a contiguous array whose bytes make whole elements");
+    view = {view.layout, address_of(call.context, view), {}, {extent}, {Atom::integer(1)}};
+    view.layout.scale = dtype.size();
+  }
+  if (dtype.alignment() > view.layout.alignment && dtype.size() != old_size) {
+    const Atom low_bits =
+        code.both(code.bitcast(view.pointer, ir::Type::I64), Atom::integer(dtype.alignment() - 1));
+    call.context.check(code.equal(low_bits, Atom::integer(0)), ErrorKind::Value,
+                       "view() needs an array that starts at a multiple of the new element's size");
+    view.layout.alignment = dtype.alignment();
+  }
+  view.layout.dtype = dtype;
+  return view;
+}
+
+/// Part 0 is the real one.
+Lowering complex_part(int part) {
+  return [part](const BuiltinCall& call) -> Object {
+    const View array = call.array(0);
+    const NumberType type{array.layout.dtype.scalar()};
+    if (!array.layout.dtype.is_scalar() || (!type.is_complex() && part != 0)) {
+      call.context.fail("{} has no .{} in a kernel; take it of one element", type_name(call[0]), call.name);
+    }
+    const DType real = type.real().scalar;
+    return field_view(call.context, array, {"", real, part * real.size(), {}});
+  };
+}
+
+std::vector<std::int64_t> constant_shape(const BuiltinCall& call) {
+  std::vector<std::int64_t> shape;
+  for (const Object& extent : call[0].is_tuple() ? call[0].items : Objects{call[0]}) {
+    shape.push_back(constant_index(call.context, extent, fmt::format("the shape of {}()", call.name)));
+  }
+  if (shape.size() > kMaxRank) {
+    call.context.fail("an array may have at most {} dimensions", kMaxRank);
+  }
+  return shape;
+}
+
+Object lower_shared_array(const BuiltinCall& call) {
+  const std::vector<std::int64_t> shape = constant_shape(call);
+  const DType dtype = to_dtype(call.context, call[1]);
+  if (shape != std::vector<std::int64_t>{0}) {
+    return allocate(call.context, ir::Space::Shared, dtype, shape);
+  }
+  View view = allocate(call.context, ir::Space::DynamicShared, dtype, shape);
+  const Atom bytes = call.code().query(ir::Op::DynamicSharedBytes);
+  view.shape.front() = call.code().binary(ir::Op::FloorDiv, bytes, Atom::integer(dtype.size()));
+  return view;
+}
+
+Object lower_local_array(const BuiltinCall& call) {
+  const std::vector<std::int64_t> shape = constant_shape(call);
+  return allocate(call.context, ir::Space::Local, to_dtype(call.context, call[1]), shape);
+}
+
+Object lower_constant_array(const BuiltinCall& call) {
+  if (call[0].is_tuple()) {
+    return call[0];
+  }
+  View view = call.array(0);
+  view.layout.writable = false;
+  return view;
+}
+
+void add_members(Table& table) {
+  table.property("_array.shape", [](const BuiltinCall& call) { return tuple_of(call.array(0).shape); });
+  table.property("_array.ndim",
+                 [](const BuiltinCall& call) { return Number::integer(std::ssize(call.array(0).shape)); });
+  table.property("_array.size", [](const BuiltinCall& call) {
+    return Number::of(product(call.code(), call.array(0).shape));
+  });
+  table.property("_array.dtype",
+                 [](const BuiltinCall& call) { return Object::dtype(call[0].layout().dtype); });
+  table.property("_array.itemsize",
+                 [](const BuiltinCall& call) { return Number::integer(call[0].layout().dtype.size()); });
+  table.property("_array.strides", lower_strides);
+  table.property("_array.nbytes", lower_nbytes);
+  table.property("_array.T", lower_transpose);
+  table.property("_array.real", complex_part(0));
+  table.property("_array.imag", complex_part(1));
+  table.function("_array.transpose", "self *", lower_transpose);
+  table.function("_array.reshape", "self *",
+                 [](const BuiltinCall& call) { return reshape(call, spread(call.rest)); });
+  table.function("_array.ravel", "self",
+                 [](const BuiltinCall& call) { return reshape(call, {Number::integer(-1)}); });
+  table.function("_array.view", "self dtype", lower_view);
+  table.prelude("_array.fill", "arrays", "fill");
+}
+
+}  // namespace
+
+void add_arrays(Table& table) {
+  add_members(table);
+  table.function("cudapy.cuda.shared.array", "shape dtype alignment=", lower_shared_array);
+  table.function("cudapy.cuda.local.array", "shape dtype alignment=", lower_local_array);
+  table.function("cudapy.cuda.const.array_like", "array", lower_constant_array);
+  table.constant("numpy.newaxis", Object::none());
+  table.function("cudapy._address", "array", [](const BuiltinCall& call) {
+    return Number::of(call.code().bitcast(address_of(call.context, call.array(0)), ir::Type::I64));
+  });
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,156 @@
+// Operators as functions, from `operator` and NumPy, and the operations on the bits of an integer.
+#include "frontend/lowering/operators.h"
+
+#include "frontend/builtins/table.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/patterns.h"
+#include "frontend/lowering/subscripts.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using ast::CompareOperator;
+using ast::Operator;
+using ast::UnaryOperator;
+using ir::Op;
+
+Lowering binary(Operator op) {
+  return [op](const BuiltinCall& call) { return apply(call.context, op, call[0], call[1]); };
+}
+
+Lowering unary(UnaryOperator op) {
+  return [op](const BuiltinCall& call) { return apply(call.context, op, call[0]); };
+}
+
+Lowering comparison(CompareOperator op) {
+  return [op](const BuiltinCall& call) { return compare(call.context, op, call[0], call[1]); };
+}
+
+Lowering logical(Op op) {
+  return [op](const BuiltinCall& call) {
+    const Atom first = call.truth(0);
+    return Number::of(call.code().binary(op, first, call.truth(1)));
+  };
+}
+
+/// NumPy's functions give 0 where the operators raise: for a zero divisor, or a negative shift count.
+Lowering unchecked(Operator op, Op on_integers) {
+  return [=](const BuiltinCall& call) -> Object {
+    if (!call[0].is_integral() || !call[1].is_integral()) {
+      return apply(call.context, op, call[0], call[1]);
+    }
+    const bool is_shift = op == Operator::LShift || op == Operator::RShift;
+    const ir::Type type = promote(call[0].type, is_shift ? kInt : call[1].type).part();
+    const Atom first = call.integer_as(0, type);
+    return Number::of(call.code().binary(on_integers, first, call.integer_as(1, type)));
+  };
+}
+
+Object lower_abs(const BuiltinCall& call) {
+  if (std::optional<Object> result = call_method(call.context, call[0], "__abs__", {})) {
+    return std::move(*result);
+  }
+  const Number x = convert(call.context, call.number(0), promote(call[0].type, kInt));
+  if (x.type.is_complex()) {
+    return Number{x.type.real(), call.code().math(ir::MathFunction::Hypot, {x.real, x.imag})};
+  }
+  return ir::is_unsigned(x.real.type) ? x : Number{x.type, call.code().unary(Op::Abs, x.real)};
+}
+
+Object lower_select(const BuiltinCall& call) {
+  std::optional<Object> chosen = select(call.context, call.truth(0), call[1], call[2]);
+  if (!chosen) {
+    call.context.fail("{}() cannot choose between {} and {}; give them one type", call.name,
+                      type_name(call[1]), type_name(call[2]));
+  }
+  return std::move(*chosen);
+}
+
+/// An integer argument in its own width.
+Atom bits_of(const BuiltinCall& call) {
+  return call[0].type.is_bool() ? call.integer_as(0, ir::Type::U8) : call.integer(0).real;
+}
+
+Lowering bit_count(Op op) {
+  return [op](const BuiltinCall& call) {
+    return Number::of(call.code().convert(call.code().unary(op, bits_of(call)), ir::Type::I64));
+  };
+}
+
+Object lower_ffs(const BuiltinCall& call) {
+  Code& code = call.code();
+  const Atom place = code.add(bit_count(Op::TrailingZeros)(call).atoms.front(), Atom::integer(1));
+  return Number::of(code.select(call.truth(0), place, Atom::integer(0)));
+}
+
+Object lower_mul_high(const BuiltinCall& call) {
+  const ir::Type type = promote(call.integer(0).type, call.integer(1).type).part();
+  const Atom first = call.integer_as(0, type);
+  return Number::of(call.code().binary(Op::MulHigh, first, call.integer_as(1, type)));
+}
+
+void add_arithmetic(Table& table) {
+  table.function("operator.add numpy.add", "a b", binary(Operator::Add));
+  table.function("operator.sub numpy.subtract", "a b", binary(Operator::Sub));
+  table.function("operator.mul numpy.multiply", "a b", binary(Operator::Mult));
+  table.function("operator.matmul", "a b", binary(Operator::MatMult));
+  table.function("operator.truediv numpy.divide numpy.true_divide", "a b", binary(Operator::Div));
+  table.function("operator.floordiv", "a b", binary(Operator::FloorDiv));
+  table.function("operator.mod", "a b", binary(Operator::Mod));
+  table.function("operator.pow numpy.power numpy.pow", "a b", binary(Operator::Pow));
+  table.function("numpy.floor_divide", "a b", unchecked(Operator::FloorDiv, Op::FloorDiv));
+  table.function("numpy.mod numpy.remainder", "a b", unchecked(Operator::Mod, Op::Mod));
+  table.function("operator.neg numpy.negative", "a", unary(UnaryOperator::USub));
+  table.function("operator.pos numpy.positive", "a", unary(UnaryOperator::UAdd));
+  table.function("builtins.abs operator.abs numpy.abs numpy.absolute", "x", lower_abs);
+  table.prelude("numpy.divmod", "ufuncs", "divmod");
+}
+
+void add_bits(Table& table) {
+  table.function("operator.and_ numpy.bitwise_and", "a b", binary(Operator::BitAnd));
+  table.function("operator.or_ numpy.bitwise_or", "a b", binary(Operator::BitOr));
+  table.function("operator.xor numpy.bitwise_xor", "a b", binary(Operator::BitXor));
+  table.function("operator.invert numpy.invert numpy.bitwise_not numpy.bitwise_invert", "a",
+                 unary(UnaryOperator::Invert));
+  table.function("operator.lshift", "a b", binary(Operator::LShift));
+  table.function("operator.rshift", "a b", binary(Operator::RShift));
+  table.function("numpy.left_shift numpy.bitwise_left_shift", "a b", unchecked(Operator::LShift, Op::Shl));
+  table.function("numpy.right_shift numpy.bitwise_right_shift", "a b", unchecked(Operator::RShift, Op::Shr));
+  table.function("cudapy.cuda.popc", "x", bit_count(Op::PopCount));
+  table.function("cudapy.cuda.clz", "x", bit_count(Op::LeadingZeros));
+  table.function("cudapy.cuda.ffs", "x", lower_ffs);
+  table.function("cudapy.cuda.brev", "x", [](const BuiltinCall& call) {
+    return Number::of(call.code().unary(Op::BitReverse, bits_of(call)));
+  });
+  table.function("cudapy.mul_high", "a b", lower_mul_high);
+  table.prelude("numpy.bitwise_count _number.bit_count", "operators", "bit_count");
+  table.prelude("_number.bit_length", "operators", "bit_length");
+}
+
+void add_logic(Table& table) {
+  table.function("operator.eq numpy.equal", "a b", comparison(CompareOperator::Eq));
+  table.function("operator.ne numpy.not_equal", "a b", comparison(CompareOperator::NotEq));
+  table.function("operator.lt numpy.less", "a b", comparison(CompareOperator::Lt));
+  table.function("operator.le numpy.less_equal", "a b", comparison(CompareOperator::LtE));
+  table.function("operator.gt numpy.greater", "a b", comparison(CompareOperator::Gt));
+  table.function("operator.ge numpy.greater_equal", "a b", comparison(CompareOperator::GtE));
+  table.function("operator.not_ numpy.logical_not", "a", unary(UnaryOperator::Not));
+  table.function("operator.truth", "a", [](const BuiltinCall& call) { return Number::of(call.truth(0)); });
+  table.function("numpy.logical_and", "a b", logical(Op::And));
+  table.function("numpy.logical_or", "a b", logical(Op::Or));
+  table.function("numpy.logical_xor", "a b", logical(Op::Xor));
+  table.function("numpy.where cudapy.cuda.selp", "condition x y", lower_select);
+}
+
+}  // namespace
+
+void add_operators(Table& table) {
+  add_arithmetic(table);
+  add_bits(table);
+  add_logic(table);
+  table.function("operator.getitem", "a b",
+                 [](const BuiltinCall& call) { return get_item(call.context, call[0], call[1]); });
+}
+
+}  // namespace cudapy::lowering

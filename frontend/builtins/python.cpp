@@ -1,0 +1,214 @@
+// Python's own built-in functions.
+#include "frontend/builtins/table.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/attributes.h"
+#include "frontend/lowering/iteration.h"
+#include "frontend/lowering/operators.h"
+#include "frontend/lowering/text.h"
+
+namespace cudapy::lowering {
+namespace {
+
+Object lower_len(const BuiltinCall& call) {
+  if (std::optional<Object> length = call_method(call.context, call[0], "__len__", {})) {
+    return std::move(*length);
+  }
+  return Number::of(length_of(call.context, call[0]));
+}
+
+Object lower_range(const BuiltinCall& call) {
+  if (call.rest.empty() || call.rest.size() > 3) {
+    call.context.fail("range() takes one to three arguments: range(stop) or range(start, stop, step)");
+  }
+  Atoms bounds{Atom::integer(0), {}, Atom::integer(1)};
+  for (std::size_t i = 0; i < call.rest.size(); ++i) {
+    bounds[call.rest.size() == 1 ? 1 : i] = as_index(call.context, call.rest[i], "an argument of range()");
+  }
+  call.context.check(call.code().differ(bounds[2], Atom::integer(0)), ErrorKind::Value,
+                     "range() arg 3 must not be zero");
+  return Object(Kind::Range, {}, std::move(bounds));
+}
+
+/// Something whose items can be reached by position.
+Object sequence(const BuiltinCall& call, const Object& iterable) {
+  if (iterable.is(Kind::Generator)) {
+    return make_tuple(call.context, items_of(call.context, iterable));
+  }
+  return iterable;
+}
+
+Object lower_enumerate(const BuiltinCall& call) {
+  const Atom start =
+      call[1].is_none() ? Atom::integer(0) : as_index(call.context, call[1], "the first count");
+  return Object(Kind::Enumerate, {sequence(call, call[0])}, {start});
+}
+
+Object lower_zip(const BuiltinCall& call) {
+  Object zipped(Kind::Zip);
+  for (const Object& iterable : call.rest) {
+    zipped.items.push_back(sequence(call, iterable));
+  }
+  for (std::size_t i = 1; call.truth(0).is(1) && i < zipped.items.size(); ++i) {
+    const Atoms lengths{length_of(call.context, zipped.items.front()),
+                        length_of(call.context, zipped.items[i])};
+    call.context.check(call.code().equal(lengths[0], lengths[1]), ErrorKind::Value,
+                       "zip() arguments have the lengths {} and {}", lengths);
+  }
+  return zipped;
+}
+
+Object lower_unroll(const BuiltinCall& call) {
+  Object unrolled(Kind::Unrolled, {sequence(call, call[0])});
+  if (!length_of(call.context, unrolled).is_constant()) {
+    call.context.fail(
+        "unroll() needs a length that is known at compile time; use literals, globals or "
+        "parameters annotated Const[int], or drop unroll()");
+  }
+  return unrolled;
+}
+
+Object lower_tuple(const BuiltinCall& call) {
+  return make_tuple(call.context, call[0].is_none() ? Objects() : items_of(call.context, call[0]));
+}
+
+Object lower_slice(const BuiltinCall& call) {
+  const bool is_stop_alone = call[1].is_none() && call[2].is_none();
+  return Object(Kind::Slice, is_stop_alone ? Objects{call[1], call[0], call[2]} : call.arguments);
+}
+
+/// A later value replaces an earlier one only if it is strictly `better`, as in Python.
+Lowering extreme(ast::CompareOperator better, ir::Op on_integers) {
+  return [=](const BuiltinCall& call) -> Object {
+    Context& context = call.context;
+    const Object& key = call[0];
+    if (call.rest.empty()) {
+      context.fail("{}() needs several values, or one sequence of them", call.name);
+    }
+    if (call.rest.size() == 1 || !key.is_none()) {
+      const Object items = call.rest.size() == 1 ? call.rest.front() : Object::tuple(call.rest);
+      const Object precedes =
+          Object::builtin(better == ast::CompareOperator::Lt ? "operator.lt" : "operator.gt");
+      return call_prelude(context, "sequences", "extreme", {items, precedes, key, call[1]});
+    }
+    Object best = call.rest.front();
+    for (const Object& next : std::span(call.rest).subspan(1)) {
+      const NumberType type = join(best.type, next.type);
+      const bool mixes_signs = type.scalar == Scalar::UInt64 && best.type != next.type;
+      if (best.is_integral() && next.is_integral() && !type.is_bool() && !mixes_signs) {
+        const Atom first = convert(context, best.number(), type).real;
+        best = Number::of(call.code().binary(on_integers, first, convert(context, next.number(), type).real));
+        continue;
+      }
+      std::optional<Object> chosen =
+          select(context, truth(context, compare(context, better, next, best)), next, best);
+      if (!chosen) {
+        context.fail("{}() cannot choose between {} and {}; give them one type", call.name, type_name(best),
+                     type_name(next));
+      }
+      best = std::move(*chosen);
+    }
+    return best;
+  };
+}
+
+Lowering conversion(NumberType type, std::string_view method) {
+  return [=](const BuiltinCall& call) -> Object {
+    if (call[0].is_none()) {
+      return convert(call.context, Number::integer(0), type);
+    }
+    if (std::optional<Object> result = call_method(call.context, call[0], method, {})) {
+      return std::move(*result);
+    }
+    const Number number = call.number(0);
+    const bool stays = type == kInt && number.type.scalar == Scalar::UInt64;
+    return stays ? number : convert(call.context, number, type);
+  };
+}
+
+Object lower_float(const BuiltinCall& call) {
+  const auto* text = call[0].host<std::string>();
+  if (text == nullptr) {
+    return conversion(kFloat, "__float__")(call);
+  }
+  char* end = nullptr;
+  const double number = std::strtod(text->c_str(), &end);
+  if (text->empty() || *end != '\0' || text->find_first_of("xX(") != std::string::npos) {
+    call.context.fail("float() cannot read '{}'; write a number, 'inf' or 'nan'", *text);
+  }
+  return Number::python_float(number);
+}
+
+Object lower_complex(const BuiltinCall& call) {
+  Number result = convert(call.context, call[0].is_none() ? Number::integer(0) : call.number(0), kComplex);
+  if (!call[1].is_none()) {
+    const Number second = convert(call.context, call.number(1), kComplex);
+    result.real = call[1].type.is_complex() ? call.code().sub(result.real, second.imag) : result.real;
+    result.imag = call[0].type.is_complex() ? call.code().add(result.imag, second.real) : second.real;
+  }
+  return result;
+}
+
+Object lower_round(const BuiltinCall& call) {
+  const Number number = call.real(0);
+  if (!call[1].is_none()) {
+    call.integer(1);
+    return call.forward("maths", number.type.weak ? "round_decimal" : "round_scaled");
+  }
+  const bool is_whole = number.type.is_integral();
+  const Number whole = is_whole ? number : Number{number.type, call.code().unary(ir::Op::Rint, number.real)};
+  return convert(call.context, whole, is_whole ? promote(number.type, kInt) : kInt);
+}
+
+Object lower_print(const BuiltinCall& call) {
+  if (!call[3].is_none()) {
+    call.context.fail("print() in a kernel writes only to standard output; drop 'file='");
+  }
+  Text text;
+  for (const Object& value : call.rest) {
+    if (&value != call.rest.data()) {
+      text.append(call.context, call[0].is_none() ? Object::string(" ") : call[0]);
+    }
+    text.append(call.context, value);
+  }
+  text.append(call.context, call[1].is_none() ? Object::string("\n") : call[1]);
+  call.code().effect(ir::Op::Print, text.values, call.context.add_site(ErrorKind::Value, text.message));
+  return Object::none();
+}
+
+Object lower_getattr(const BuiltinCall& call) { return get_attribute(call.context, call[0], call.string(1)); }
+
+}  // namespace
+
+void add_python(Table& table) {
+  table.function("builtins.len", "obj", lower_len);
+  table.function("builtins.range builtins.xrange", "*", lower_range);
+  table.function("builtins.enumerate", "iterable start=", lower_enumerate);
+  table.function("builtins.zip", "* strict=", lower_zip);
+  table.function("builtins.reversed", "sequence",
+                 [](const BuiltinCall& call) { return Object(Kind::Reversed, {sequence(call, call[0])}); });
+  table.function("cudapy.unroll", "iterable", lower_unroll);
+  table.function("builtins.tuple", "iterable=", lower_tuple);
+  table.function("builtins.slice", "start stop= step=", lower_slice);
+  table.function("builtins.min", "* key= default=", extreme(ast::CompareOperator::Lt, ir::Op::Min));
+  table.function("builtins.max", "* key= default=", extreme(ast::CompareOperator::Gt, ir::Op::Max));
+  table.prelude("builtins.sum", "sequences", "sum");
+  table.prelude("builtins.any", "sequences", "any");
+  table.prelude("builtins.all", "sequences", "all");
+  table.prelude("builtins.map", "sequences", "map");
+  table.prelude("builtins.divmod", "operators", "divmod");
+  table.prelude("builtins.pow", "operators", "pow");
+  table.function("builtins.round", "number ndigits=", lower_round);
+  table.function("builtins.bool", "x=", [](const BuiltinCall& call) { return Number::of(call.truth(0)); });
+  table.function("builtins.int", "x=", conversion(kInt, "__int__"));
+  table.function("builtins.float", "x=", lower_float);
+  table.function("builtins.complex", "real= imag=", lower_complex);
+  table.function("builtins.print", "* sep= end= flush= file=", lower_print);
+  table.function("builtins.getattr", "object name", lower_getattr);
+  table.function("cudapy._refuse", "message",
+                 [](const BuiltinCall& call) -> Object { call.context.fail("{}", call.string(0)); });
+  table.marker("builtins.str builtins.NotImplemented");
+  table.constant("builtins.Ellipsis", Object::of_host(value::Ellipsis{}));
+}
+
+}  // namespace cudapy::lowering

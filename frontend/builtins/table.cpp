@@ -1,0 +1,242 @@
+#include "frontend/builtins/table.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/names.h"
+#include "frontend/lowering/operators.h"
+#include "frontend/prelude/prelude.h"
+
+namespace cudapy::lowering {
+namespace {
+
+constexpr std::string_view kOtherPythonBuiltins =
+    "ascii bin breakpoint bytearray bytes chr classmethod compile delattr dict dir eval exec filter format "
+    "frozenset globals hash hex id input issubclass iter list locals memoryview next object oct open ord "
+    "property repr set setattr sorted staticmethod super vars";
+constexpr std::string_view kPythonExceptions =
+    "ArithmeticError AssertionError AttributeError BaseException BufferError EOFError Exception "
+    "FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError "
+    "OverflowError RecursionError RuntimeError StopIteration SystemError TimeoutError TypeError "
+    "UnboundLocalError ValueError ZeroDivisionError";
+constexpr std::string_view kArrayMakers =
+    "array asarray empty zeros ones full arange linspace empty_like zeros_like ones_like full_like list "
+    "device_array to_device";
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    words.push_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(text.size(), words.back().size() + 1));
+  }
+  return words;
+}
+
+bool has_word(std::string_view text, std::string_view word) {
+  return std::ranges::count(words_of(text), word) > 0;
+}
+
+const Table& table() {
+  static const Table rows = [] {
+    Table filled;
+    for (const auto add :
+         {add_python, add_operators, add_maths, add_types, add_arrays, add_threads, add_atomics}) {
+      add(filled);
+    }
+    return filled;
+  }();
+  return rows;
+}
+
+ParameterList parameter_list(std::string_view text) {
+  ParameterList list;
+  for (std::string_view word : words_of(text)) {
+    if (word == "*") {
+      list.variadic = true;
+      continue;
+    }
+    list.named.push_back({word.substr(0, word.find('=')), word.ends_with('=')});
+    list.positional += list.variadic ? 0 : 1;
+  }
+  return list;
+}
+
+std::string advice_for(std::string_view parent, std::string_view name) {
+  if (has_word(kArrayMakers, name)) {
+    return "; make the array before the launch and pass it in, or use cuda.local.array(n, dtype)";
+  }
+  if (name == "random") {
+    return "; use cp.rng.uniform(seed, counter) or cp.rng.normal(seed, counter)";
+  }
+  const std::vector<std::string> members = builtin_members(parent);
+  std::string advice = suggestion(name, members);
+  if (!advice.empty()) {
+    return advice;
+  }
+  constexpr std::size_t kMostMembersShown = 16;
+  if (!members.empty() && members.size() <= kMostMembersShown) {
+    return fmt::format("; {} has {}", familiar_name(parent), listing(members));
+  }
+  return "; a kernel works on single numbers, so write a loop, or call it before the launch";
+}
+
+Number checked_number(const BuiltinCall& call, const Object& argument, bool suits, std::string_view wanted) {
+  if (!argument.is(Kind::Number) || !suits) {
+    std::string_view advice = "convert it first";
+    if (argument.is(Kind::Array)) {
+      advice = "index the array, as in x[i]";
+    } else if (argument.type.is_complex()) {
+      advice = "use cmath, or take .real";
+    }
+    call.context.fail("{}() needs {}, not {}; {}", call.name, wanted, type_name(argument), advice);
+  }
+  return argument.number();
+}
+
+}  // namespace
+
+Number BuiltinCall::number(std::size_t index) const {
+  return checked_number(*this, arguments[index], true, "a number");
+}
+
+Number BuiltinCall::real(std::size_t index) const {
+  return checked_number(*this, arguments[index], !arguments[index].type.is_complex(), "a real number");
+}
+
+Number BuiltinCall::integer(std::size_t index) const {
+  return checked_number(*this, arguments[index], arguments[index].is_integral(), "an integer");
+}
+
+View BuiltinCall::array(std::size_t index) const {
+  if (!arguments[index].is(Kind::Array)) {
+    context.fail("{}() needs an array, not {}; pass the array and the index separately", name,
+                 type_name(arguments[index]));
+  }
+  return arguments[index].view();
+}
+
+const std::string& BuiltinCall::string(std::size_t index) const {
+  const auto* text = arguments[index].host<std::string>();
+  if (text == nullptr) {
+    context.fail("{}() needs a string that is known at compile time, not {}", name,
+                 type_name(arguments[index]));
+  }
+  return *text;
+}
+
+Atom BuiltinCall::integer_as(std::size_t index, ir::Type type) const {
+  return code().convert(integer(index).real, type);
+}
+
+Atom BuiltinCall::truth(std::size_t index) const { return lowering::truth(context, arguments[index]); }
+
+Object BuiltinCall::forward(std::string_view file, std::string_view function) const {
+  return call_prelude(context, file, function, arguments);
+}
+
+void Table::add(std::string_view paths, const Builtin& row) {
+  for (std::string_view path : words_of(paths)) {
+    rows_.insert_or_assign(std::string(path), row);
+    while (path.find('.') != std::string_view::npos) {
+      path = path.substr(0, path.rfind('.'));
+      if (!rows_.try_emplace(std::string(path)).second) {
+        break;
+      }
+    }
+  }
+}
+
+void Table::function(std::string_view paths, std::string_view parameters, Lowering lower) {
+  add(paths, {BuiltinKind::Function, parameters, std::move(lower)});
+}
+
+void Table::value(std::string_view paths, Lowering lower) {
+  add(paths, {BuiltinKind::Value, "", std::move(lower)});
+}
+
+void Table::constant(std::string_view paths, const Object& object) {
+  value(paths, [object](const BuiltinCall& /*call*/) { return object; });
+}
+
+void Table::property(std::string_view paths, Lowering lower) {
+  add(paths, {BuiltinKind::Value, "self", std::move(lower)});
+}
+
+void Table::type(std::string_view paths, Scalar scalar) {
+  add(paths,
+      {BuiltinKind::Type, "", [scalar](const BuiltinCall& /*call*/) { return Object::dtype(scalar); }});
+}
+
+void Table::prelude(std::string_view paths, std::string_view file, std::string_view name) {
+  add(paths, {.kind = BuiltinKind::Function, .prelude_file = file, .prelude_name = name});
+}
+
+void Table::marker(std::string_view paths) { add(paths, {.kind = BuiltinKind::Function}); }
+
+const Builtin* find_builtin(std::string_view path) {
+  const auto found = table().rows().find(path);
+  return found == table().rows().end() ? nullptr : &found->second;
+}
+
+bool is_python_builtin(std::string_view name) {
+  return has_word(kOtherPythonBuiltins, name) || has_word(kPythonExceptions, name);
+}
+
+Object evaluate_builtin(Context& context, const std::string& path) {
+  if (const Builtin* row = find_builtin(path)) {
+    const bool is_known_now = row->kind == BuiltinKind::Value || row->kind == BuiltinKind::Type;
+    return is_known_now ? call_builtin(context, path, {}) : Object::builtin(path);
+  }
+  const std::size_t dot = path.rfind('.');
+  const std::string_view parent = std::string_view(path).substr(0, dot);
+  const std::string name = path.substr(dot + 1);
+  if (parent == "builtins" && has_word(kPythonExceptions, name)) {
+    return Object::of_host(RaisedClass{name});
+  }
+  context.fail("'{}' is not available in kernels{}", familiar_name(path), advice_for(parent, name));
+}
+
+Object call_builtin(Context& context, std::string_view path, const CallArguments& arguments) {
+  const Builtin& row = *find_builtin(path);
+  if (!row.prelude_name.empty()) {
+    return call_unchecked(context, Object::of_host(prelude_function(row.prelude_file, row.prelude_name)),
+                          arguments);
+  }
+  const bool is_member = path.starts_with('_');
+  BuiltinCall call{context, is_member ? std::string(path.substr(path.find('.') + 1)) : familiar_name(path)};
+  if (!row.lower) {
+    const std::vector<std::string> members = builtin_members(path);
+    context.fail("'{}' cannot be called in a kernel; {}", call.name,
+                 members.empty() ? "use it with isinstance()"
+                                 : fmt::format("use a member, such as .{}", members.front()));
+  }
+  MatchedArguments matched = match_arguments(context, call.name, parameter_list(row.parameters), arguments);
+  for (std::optional<Object>& argument : matched.named) {
+    call.arguments.push_back(argument ? std::move(*argument) : Object::none());
+  }
+  call.rest = std::move(matched.rest);
+  return row.lower(call);
+}
+
+}  // namespace cudapy::lowering
+
+namespace cudapy {
+
+std::optional<BuiltinKind> builtin_kind(std::string_view path) {
+  const lowering::Builtin* row = path.starts_with('_') ? nullptr : lowering::find_builtin(path);
+  return row != nullptr ? std::optional(row->kind) : std::nullopt;
+}
+
+std::vector<std::string> builtin_members(std::string_view path) {
+  const std::string prefix = std::string(path) + '.';
+  const auto& rows = lowering::table().rows();
+  std::vector<std::string> members;
+  for (auto row = rows.lower_bound(prefix); row != rows.end() && row->first.starts_with(prefix); ++row) {
+    std::string name = row->first.substr(prefix.size());
+    if (!name.starts_with('_') && name.find('.') == std::string::npos) {
+      members.push_back(std::move(name));
+    }
+  }
+  return members;
+}
+
+}  // namespace cudapy

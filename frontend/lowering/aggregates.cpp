@@ -1,0 +1,268 @@
+#include "frontend/lowering/aggregates.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/names.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering {
+namespace {
+
+/// Fewer constants than this are cheaper to select from than to load.
+constexpr std::size_t kShortestTable = 5;
+
+void measure(Context& context, const Objects& items, int depth, std::int64_t& count) {
+  count += std::ssize(items);
+  if (count > kMaxTupleItems || depth > kMaxDataDepth) {
+    context.fail("a tuple may hold {} items in all, nested {} deep; use an array for more", kMaxTupleItems,
+                 kMaxDataDepth);
+  }
+  for (const Object& item : items) {
+    measure(context, item.items, depth + 1, count);
+  }
+}
+
+Object add_instance(Context& context, Schema schema, Objects fields, Key key) {
+  const Slot slot = context.variables.allocate(1, key);
+  context.variables.set(slot, {Object::aggregate(schema.sort(), std::move(fields)), context.location});
+  for (const Key origin : schema.origins) {
+    context.instances[origin].push_back(slot);
+  }
+  schema.slot = slot;
+  return Object::aggregate(std::move(schema), {}, Kind::Instance);
+}
+
+/// An instance straight from its constructor differs from everything that existed before it.
+bool may_alias(const Context& context, Slot first, Slot second) {
+  return first != second && context.merged_instances.contains(std::max(first, second));
+}
+
+void invalidate_aliases(Context& context, const Schema& schema) {
+  const Object stale = Object::conflict(
+      {context.location,
+       "this store cannot be kept: where paths met, the instance may have been given a second name, which is "
+       "read later; make a new instance instead of changing this one, or keep instances in an array"});
+  for (const Key origin : schema.origins) {
+    for (const Slot other : context.instances[origin]) {
+      if (may_alias(context, *schema.slot, other) && context.variables[other].object.is(Kind::Aggregate)) {
+        context.variables.set(other, {stale, context.location});
+      }
+    }
+  }
+}
+
+Object admit_field(Context& context, const Schema& schema, std::size_t index, const Object& value) {
+  if (schema.record) {
+    return cast(context, value, schema.record->record()->fields[index].dtype);
+  }
+  const Class::Field& field = context.host.fields(schema.of_class)[index];
+  if (!field.annotation) {
+    return value;
+  }
+  return admit_declared(context, value, frontend::declared_type(*field.annotation),
+                        fmt::format("the field '{}'", field.name));
+}
+
+Object by_value(Context& context, Object object) {
+  if (object.is(Kind::Record)) {
+    return load_value(context, object.view());
+  }
+  for (Object& item : object.items) {
+    item = by_value(context, std::move(item));
+  }
+  return object.is(Kind::Snapshot) ? Object::aggregate(object.schema().sort(), std::move(object.items))
+                                   : object;
+}
+
+Atom pick_atom(Context& context, const Atoms& column, Atom index) {
+  if (column.size() >= kShortestTable && std::ranges::all_of(column, &Atom::is_constant)) {
+    const View table = constant_array(context, column);
+    const ir::Type type = column.front().type;
+    return context.code().read(ir::Op::Load, type, {table.pointer, index}, ir::Access::of_element(type));
+  }
+  Code& code = context.code();
+  Atom picked = column.front();
+  for (std::int64_t i = 1; i < std::ssize(column); ++i) {
+    picked = code.select(code.equal(index, Atom::integer(i)), column[i], picked);
+  }
+  return picked;
+}
+
+}  // namespace
+
+Schema schema_of(const DType& record) {
+  const RecordLayout& layout = *record.record();
+  return layout.kind == RecordLayout::Kind::Record ? Schema{.record = record} : Schema{layout.of_class};
+}
+
+std::optional<Schema> find_schema(const Object& object) {
+  if (object.is(Kind::Aggregate) || object.is(Kind::Instance) || object.is(Kind::Snapshot)) {
+    return object.schema().sort();
+  }
+  return object.is(Kind::Record) ? std::optional(schema_of(object.layout().dtype)) : std::nullopt;
+}
+
+Object make_tuple(Context& context, Objects items) {
+  std::int64_t count = 0;
+  measure(context, items, 1, count);
+  return Object::tuple(std::move(items));
+}
+
+Object construct(Context& context, const std::shared_ptr<const Class>& of_class,
+                 const CallArguments& arguments) {
+  if (context.host.member(of_class, "__init__") || context.host.member(of_class, "__new__")) {
+    context.fail("{} has a constructor of its own, which kernels cannot run; use __post_init__ or a function",
+                 of_class->name());
+  }
+  const std::vector<Class::Field>& declared = context.host.fields(of_class);
+  ParameterList parameters;
+  for (const Class::Field& field : declared) {
+    parameters.named.push_back({field.name, field.default_value.has_value()});
+  }
+  parameters.positional = declared.size();
+  MatchedArguments matched = match_arguments(context, of_class->name(), parameters, arguments);
+  const Schema schema{of_class};
+  Objects fields;
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    const Object given =
+        matched.named[i] ? *matched.named[i] : import_value(context, *declared[i].default_value);
+    fields.push_back(admit_field(context, schema, i, given));
+  }
+  Object instance = new_aggregate(context, schema, std::move(fields));
+  call_method(context, instance, "__post_init__", {});
+  return instance;
+}
+
+Object new_aggregate(Context& context, const Schema& schema, Objects fields) {
+  std::int64_t count = 0;
+  measure(context, fields, 1, count);
+  if (!schema.is_mutable()) {
+    return Object::aggregate(schema, std::move(fields));
+  }
+  const Key origin = mix(context.path, context.node);
+  return add_instance(context, {schema.of_class, schema.record, {}, {origin}, true}, std::move(fields),
+                      origin);
+}
+
+Object merged_instance(Context& context, Schema schema, Objects fields) {
+  Object instance =
+      add_instance(context, std::move(schema), std::move(fields), context.variables.mark().slots);
+  context.merged_instances.insert(*instance.schema().slot);
+  return instance;
+}
+
+std::vector<std::string> field_names(Context& context, const Schema& schema) {
+  std::vector<std::string> names;
+  if (schema.record) {
+    for (const RecordField& field : schema.record->record()->fields) {
+      names.push_back(field.name);
+    }
+  } else if (schema.of_class) {
+    for (const Class::Field& field : context.host.fields(schema.of_class)) {
+      names.push_back(field.name);
+    }
+  }
+  return names;
+}
+
+Objects fields_of(Context& context, const Object& object) {
+  if (object.is(Kind::Instance)) {
+    return usable(context, context.variables[*object.schema().slot].object).items;
+  }
+  if (!object.is(Kind::Record)) {
+    return object.items;
+  }
+  Objects fields;
+  for (std::size_t i = 0; i < object.layout().dtype.record()->fields.size(); ++i) {
+    fields.push_back(load_field(context, object.view(), i));
+  }
+  return fields;
+}
+
+Object usable_snapshot(Context& context, const Object& object) {
+  return usable(context, snapshot(context, object));
+}
+
+Objects values_of(Context& context, const Object& object) {
+  return by_value(context, usable_snapshot(context, object)).items;
+}
+
+Object get_field(Context& context, const Object& object, std::size_t index) {
+  return object.is(Kind::Record) ? load_field(context, object.view(), index)
+                                 : fields_of(context, object)[index];
+}
+
+void set_field(Context& context, const Object& object, std::size_t index, const Object& value) {
+  if (object.is(Kind::Record)) {
+    store_field(context, object.view(), index, value);
+    return;
+  }
+  const Schema& schema = object.schema();
+  if (!schema.is_mutable()) {
+    context.fail("{} is immutable, so its fields cannot be assigned; build a new one", type_name(object));
+  }
+  if (!object.is(Kind::Instance) || !schema.writable) {
+    context.fail(
+        "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of "
+        "a "
+        "recursive call, or one of several values); store into an array element, or build a new one",
+        type_name(object));
+  }
+  Objects fields = fields_of(context, object);
+  fields[index] = admit_field(context, schema, index, value);
+  context.variables.set(*schema.slot,
+                        {Object::aggregate(schema.sort(), std::move(fields)), context.location});
+  invalidate_aliases(context, schema);
+}
+
+Object pick_item(Context& context, const Objects& items, Atom index) {
+  if (index.is_constant()) {
+    return items[index.as_integer()];
+  }
+  Objects frozen;
+  std::optional<Object> pattern;
+  for (const Object& item : items) {
+    frozen.push_back(usable_snapshot(context, item));
+    pattern = pattern ? unify(*pattern, frozen.back()) : frozen.back();
+    if (!pattern) {
+      context.fail(
+          "this tuple holds both {} and {}, so its index must be known at compile time; loop with "
+          "cp.unroll(range(...))",
+          type_name(items.front()), type_name(item));
+    }
+  }
+  std::vector<Atoms> columns(varying_types(*pattern).size());
+  for (const Object& item : frozen) {
+    if (const auto misfit = find_misfit(item, *pattern)) {
+      context.fail("the items of this tuple join to {}, which cannot hold {}; give them one type",
+                   misfit->second.name(), misfit->first.text());
+    }
+    Atoms row;
+    conform(context, item, *pattern, row);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      columns[i].push_back(row[i]);
+    }
+  }
+  auto column = columns.begin();
+  return instantiate(context, *pattern,
+                     [&](ir::Type /*type*/) { return pick_atom(context, *column++, index); });
+}
+
+std::optional<Object> call_method(Context& context, const Object& self, std::string_view name,
+                                  Objects arguments) {
+  const std::optional<Schema> schema = find_schema(self);
+  if (!schema || !schema->of_class) {
+    return std::nullopt;
+  }
+  const std::optional<Class::Member>& member = context.host.member(schema->of_class, name);
+  if (!member) {
+    return std::nullopt;
+  }
+  arguments.insert(arguments.begin(), self);
+  return call(context, import_value(context, member->value), {std::move(arguments)});
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,45 @@
+// Tuples, named tuples, dataclasses and records.
+//
+// A mutable dataclass that a kernel builds is an `Instance`: a handle to a slot of `Variables`, so its fields
+// stay in registers and every name for it sees a store. Where paths meet with different instances, the fields
+// are copied to a new one. A later store then makes the instances that it may alias unreadable, so that the
+// program is refused only if it could tell the difference.
+#pragma once
+
+#include <optional>
+
+#include "frontend/lowering/calls.h"
+
+namespace cudapy::lowering {
+
+Schema schema_of(const DType& record);
+/// The sort of an aggregate, an instance or a record in memory.
+std::optional<Schema> find_schema(const Object& object);
+
+/// Enforces the limits on size and depth.
+Object make_tuple(Context& context, Objects items);
+Object construct(Context& context, const std::shared_ptr<const Class>& of_class,
+                 const CallArguments& arguments);
+/// A new instance if the schema is mutable, else a plain aggregate.
+Object new_aggregate(Context& context, const Schema& schema, Objects fields);
+/// An instance that stands for one of several, as `schema` lists them.
+Object merged_instance(Context& context, Schema schema, Objects fields);
+
+std::vector<std::string> field_names(Context& context, const Schema& schema);
+/// As reading each field would give them.
+Objects fields_of(Context& context, const Object& object);
+/// The fields as they are now, sharing nothing with `object`.
+Objects values_of(Context& context, const Object& object);
+Object usable_snapshot(Context& context, const Object& object);
+
+Object get_field(Context& context, const Object& object, std::size_t index);
+void set_field(Context& context, const Object& object, std::size_t index, const Object& value);
+
+/// One of `items`, for an index in range that may not be known until run time.
+Object pick_item(Context& context, const Objects& items, Atom index);
+
+/// Calls a method that the object's class defines; nothing if there is none.
+std::optional<Object> call_method(Context& context, const Object& self, std::string_view name,
+                                  Objects arguments);
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,132 @@
+#include "frontend/lowering/assemble.h"
+
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/names.h"
+
+namespace cudapy::lowering {
+namespace {
+
+/// Numbers the entries of a list in order of first use.
+class Renumbering {
+ public:
+  std::int64_t operator()(std::int64_t old_index) {
+    const auto [entry, is_new] = new_indices_.try_emplace(old_index, std::ssize(used_));
+    if (is_new) {
+      used_.push_back(old_index);
+    }
+    return entry->second;
+  }
+
+  const std::vector<std::int64_t>& used() const { return used_; }
+
+  template <typename Entry>
+  void keep_used(std::vector<Entry>& entries) const {
+    std::vector<Entry> kept;
+    kept.reserve(used_.size());
+    for (const std::int64_t index : used_) {
+      kept.push_back(std::move(entries[index]));
+    }
+    entries = std::move(kept);
+  }
+
+ private:
+  std::unordered_map<std::int64_t, std::int64_t> new_indices_;
+  std::vector<std::int64_t> used_;
+};
+
+/// Adds the pointer and the strides of every table as parameters, and gives them. The kernel also takes the
+/// extents, which its code knows as constants.
+ir::Values add_table_params(Context& context, Unit& unit) {
+  ir::Values passed;
+  for (std::size_t table = 0; table < context.host.tables().size(); ++table) {
+    const Atoms atoms = table_atoms(context, unit, table);
+    for (const Atom atom : atoms) {
+      passed.push_back(atom.id());
+      unit.code.function().regions.front().params.push_back(atom.id());
+      for (std::size_t axis = 1; unit.index == 0 && atom.type == ir::Type::Ptr && axis < atoms.size();
+           ++axis) {
+        unit.code.add_param(ir::Type::I64);
+      }
+    }
+  }
+  return passed;
+}
+
+class Assembler {
+ public:
+  explicit Assembler(Context& context) : context_(context), module_(context.module) {}
+
+  ir::Module run() {
+    functions_(0);
+    while (module_.functions.size() < functions_.used().size()) {
+      add(context_.units[functions_.used()[module_.functions.size()]]);
+    }
+    allocations_.keep_used(module_.allocations);
+    sites_.keep_used(module_.sites);
+    snippets_.keep_used(module_.snippets);
+    for (const value::Table& table : context_.host.tables()) {
+      describe_array(module_, "a captured array", table.dtype, static_cast<int>(table.shape.size()));
+    }
+    module_.files = context_.host.files();
+    return std::move(module_);
+  }
+
+ private:
+  void add(Unit& unit) {
+    unit.code.seal();
+    const ir::Values tables = add_table_params(context_, unit);
+    ir::Function& function = unit.code.function();
+    function.walk(ir::Function::kBody,
+                  [&](ir::InstId id, const ir::Inst& /*inst*/) { relink(function[id], tables); });
+    module_.functions.push_back(std::move(function));
+  }
+
+  void relink(ir::Inst& inst, const ir::Values& tables) {
+    if (inst.op == ir::Op::Call) {
+      inst.attribute = functions_(inst.attribute);
+      inst.operands.insert(inst.operands.end(), tables.begin(), tables.end());
+    } else if (inst.op == ir::Op::Address) {
+      count_local_bytes(inst);
+      inst.attribute = allocations_(inst.attribute);
+    } else if (inst.op == ir::Op::Asm) {
+      inst.attribute = snippets_(inst.attribute);
+    } else if (ir::info(inst.op).attribute == ir::AttributeKind::Site && inst.attribute != ir::kNoSite) {
+      inst.attribute = sites_(inst.attribute);
+    }
+  }
+
+  void count_local_bytes(const ir::Inst& address) {
+    const ir::Allocation& allocation = module_.allocations[address.attribute];
+    local_bytes_ += allocation.space == ir::Space::Local ? allocation.bytes : 0;
+    if (local_bytes_ > kMaxLocalBytes) {
+      throw context_.error(address.location,
+                           fmt::format("a thread's local arrays pass the limit of {} bytes in all; make them "
+                                       "smaller, or pass a scratch array",
+                                       kMaxLocalBytes));
+    }
+  }
+
+  Context& context_;
+  ir::Module& module_;
+  Renumbering functions_;
+  Renumbering allocations_;
+  Renumbering sites_;
+  Renumbering snippets_;
+  std::int64_t local_bytes_ = 0;
+};
+
+}  // namespace
+
+ir::Module assemble(Context& context) { return Assembler(context).run(); }
+
+void describe_array(ir::Module& module, const std::string& name, const DType& dtype, int rank) {
+  using Role = ir::Param::Role;
+  module.params.push_back({.role = Role::Pointer, .name = name, .item_bytes = dtype.size()});
+  for (const Role role : {Role::Extent, Role::Stride}) {
+    for (int axis = 0; axis < rank; ++axis) {
+      module.params.push_back({.role = role, .name = name, .axis = axis});
+    }
+  }
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,285 @@
+#include "frontend/lowering/calls.h"
+
+#include <algorithm>
+
+#include "frontend/builtins/table.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/expressions.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/names.h"
+#include "frontend/lowering/outlining.h"
+#include "frontend/lowering/statements.h"
+#include "frontend/lowering/types.h"
+#include "frontend/prelude/prelude.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using frontend::DeclaredType;
+
+ParameterList parameter_list(const ast::Arguments& arguments) {
+  ParameterList list{.positional_only = arguments.posonlyargs.size(),
+                     .positional = arguments.posonlyargs.size() + arguments.args.size(),
+                     .variadic = arguments.vararg.has_value()};
+  for (const auto* group : {&arguments.posonlyargs, &arguments.args, &arguments.kwonlyargs}) {
+    for (const ast::Arg& parameter : *group) {
+      list.named.push_back({parameter.name, parameter.default_value != nullptr});
+    }
+  }
+  return list;
+}
+
+Object host_default(Context& context, const Routine& routine, const ast::Arg& parameter) {
+  if (const auto value = routine.source->function->default_of(parameter.name, context.host.guards())) {
+    return import_value(context, *value);
+  }
+  // A default sees the function's free names, but not its parameters.
+  static const std::vector<ast::Comprehension> no_clauses;
+  const Scope outside(*parameter.default_value, no_clauses);
+  const Environment environment{.scope = &outside, .source = routine.source};
+  Frame frame{.environment = &environment, .caller = context.frame};
+  const Override current(context.frame, &frame);
+  return evaluate(context, *parameter.default_value);
+}
+
+DeclaredType annotated_type(Context& context, const HostFunction& source, const ast::Expr* annotation) {
+  if (annotation == nullptr || !source.file) {
+    return {};
+  }
+  return frontend::declared_type(*source.syntax.tree, *annotation, source.function->free_names(),
+                                 context.host.guards());
+}
+
+bool is_host_function(const Routine& routine) { return routine.code.scope == routine.source->scope; }
+
+Object admit_argument(Context& context, const Routine& routine, std::size_t index, const ast::Arg& parameter,
+                      const Object& argument) {
+  const auto& declared = routine.source->signature.parameters;
+  const bool is_in_signature = is_host_function(routine) && index < declared.size();
+  const DeclaredType type =
+      is_in_signature ? declared[index].type : annotated_type(context, *routine.source, parameter.annotation);
+  if (type.kind == DeclaredType::Kind::Open) {
+    return argument;
+  }
+  const std::string subject =
+      fmt::format("the parameter '{}' of '{}'", parameter.name, routine.code.scope->name());
+  const bool wants_integer = type.kind == DeclaredType::Kind::Scalar && type.dtype->is_scalar() &&
+                             NumberType{type.dtype->scalar()}.is_integral();
+  if (wants_integer && argument.is(Kind::Number) && !argument.is_integral()) {
+    context.fail("{} is declared as {}, but is given {}; convert it with int()", subject, type.name(),
+                 type_name(argument));
+  }
+  return admit_declared(context, argument, type, subject);
+}
+
+Object admit_result(Context& context, const Object& result) {
+  const Environment& environment = context.environment();
+  const Scope& scope = *environment.scope;
+  const DeclaredType type = &scope == environment.source->scope
+                                ? environment.source->signature.result
+                                : annotated_type(context, *environment.source,
+                                                 scope.def() != nullptr ? scope.def()->returns : nullptr);
+  if (type.kind == DeclaredType::Kind::Open || result.is(Kind::Conflict)) {
+    return result;
+  }
+  return admit_declared(context, result, type, fmt::format("the result of '{}'", scope.name()));
+}
+
+void run_body(Context& context, const Scope& scope) {
+  if (scope.def() == nullptr) {
+    const Visit at(context, scope.expression());
+    return_from(context, evaluate(context, scope.expression()));
+    return;
+  }
+  const ast::Body& body = scope.def()->body;
+  if (scope.def()->is_async) {
+    context.fail("'{}' is an 'async' function, which a kernel cannot run; use a plain 'def'", scope.name());
+  }
+  run_block(context, body);
+  if (context.code().reachable()) {
+    const Visit at(context, body.back()->span);
+    return_from(context, Object::none());
+  }
+}
+
+Object call_routine(Context& context, const Routine& routine, const CallArguments& arguments,
+                    const Objects& defaults) {
+  const Objects parameters = bind_parameters(context, routine, arguments, defaults);
+  if (std::optional<Object> result = try_outlined_call(context, routine, parameters)) {
+    return std::move(*result);
+  }
+  const std::int64_t size_before = context.size;
+  Object result = run_inline(context, routine, parameters);
+  std::int64_t& size = context.experience[routine.code.scope].inlined_size;
+  size = std::max(size, context.size - size_before);
+  return result;
+}
+
+Object call_dtype(Context& context, const DType& dtype, const CallArguments& arguments) {
+  if (arguments.positional.size() != 1 || !arguments.keywords.empty()) {
+    context.fail("{}() converts exactly one value", dtype.name());
+  }
+  return cast(context, arguments.positional.front(), dtype);
+}
+
+void match_keyword(Context& context, std::string_view callee, const ParameterList& parameters,
+                   const std::pair<std::string, Object>& keyword, MatchedArguments& matched) {
+  const auto first = parameters.named.begin() + static_cast<std::ptrdiff_t>(parameters.positional_only);
+  const auto found =
+      std::ranges::find(first, parameters.named.end(), keyword.first, &ParameterList::Parameter::name);
+  if (found == parameters.named.end()) {
+    std::vector<std::string> names;
+    std::for_each(first, found, [&](const auto& parameter) { names.emplace_back(parameter.name); });
+    context.fail("{}() has no parameter '{}' in a kernel; it takes {}", callee, keyword.first,
+                 names.empty() ? "no keywords" : listing(names));
+  }
+  std::optional<Object>& argument = matched.named[found - parameters.named.begin()];
+  if (argument) {
+    context.fail("{}() is given two values for '{}'; drop one", callee, keyword.first);
+  }
+  argument = keyword.second;
+}
+
+}  // namespace
+
+Activation::Activation(Context& context, const Routine& routine, const Objects* parameters)
+    : path_(context.path, mix(mix(context.path, context.node), routine.code.scope)),
+      frame_{.caller = context.frame,
+             .call_site = context.location,
+             .depth = context.frame != nullptr ? context.frame->depth + 1 : 0,
+             .arguments = parameters},
+      current_(context.frame, &frame_) {
+  const Scope& scope = *routine.code.scope;
+  const Slot base = context.variables.allocate(scope.size(), context.path);
+  frame_.environment =
+      &context.environments.emplace_back(Environment{&scope, base, routine.code.environment, routine.source});
+  for (std::size_t i = 0; parameters != nullptr && i < parameters->size(); ++i) {
+    context.variables.set(base + i, {(*parameters)[i], context.location});
+  }
+  if (frame_.depth > kMaxCallDepth) {
+    context.fail(
+        "calls nest more than {} deep; if this is recursion, give each call the same types of arguments",
+        kMaxCallDepth);
+  }
+}
+
+MatchedArguments match_arguments(Context& context, std::string_view callee, const ParameterList& parameters,
+                                 const CallArguments& arguments) {
+  const Objects& positional = arguments.positional;
+  if (positional.size() > parameters.positional && !parameters.variadic) {
+    context.fail("{}() takes at most {} positional argument{}, but is given {}", callee,
+                 parameters.positional, parameters.positional == 1 ? "" : "s", positional.size());
+  }
+  const auto split =
+      positional.begin() + static_cast<std::ptrdiff_t>(std::min(positional.size(), parameters.positional));
+  MatchedArguments matched{{positional.begin(), split}, {split, positional.end()}};
+  matched.named.resize(parameters.named.size());
+  for (const auto& keyword : arguments.keywords) {
+    match_keyword(context, callee, parameters, keyword, matched);
+  }
+  for (std::size_t i = 0; i < parameters.named.size(); ++i) {
+    if (!matched.named[i] && !parameters.named[i].optional) {
+      context.fail("{}() is missing its argument '{}'", callee, parameters.named[i].name);
+    }
+  }
+  return matched;
+}
+
+Objects bind_parameters(Context& context, const Routine& routine, const CallArguments& arguments,
+                        const Objects& defaults) {
+  const Scope& scope = *routine.code.scope;
+  const ast::Arguments& declared = *scope.parameters();
+  if (declared.kwarg) {
+    context.fail("'{}' takes '**{}', but kernels have no dicts; name each parameter", scope.name(),
+                 declared.kwarg->name);
+  }
+  MatchedArguments matched = match_arguments(context, scope.name(), parameter_list(declared), arguments);
+  Objects parameters;
+  auto given = matched.named.begin();
+  for (const ast::Arg* parameter : declared.all()) {
+    const std::size_t index = parameters.size();
+    if (declared.vararg && parameter == &*declared.vararg) {
+      parameters.push_back(make_tuple(context, matched.rest));
+      continue;
+    }
+    std::optional<Object>& argument = *given++;
+    if (!argument) {
+      argument = is_host_function(routine) ? host_default(context, routine, *parameter) : defaults[index];
+    }
+    parameters.push_back(admit_argument(context, routine, index, *parameter, *argument));
+  }
+  return parameters;
+}
+
+Object run_inline(Context& context, const Routine& routine, const Objects& parameters) {
+  const Override fresh_iteration(context.iteration, 0);
+  Activation activation(context, routine, &parameters);
+  check_recursion_depth(context);
+  const auto body = [&](Junction& on_return) {
+    activation.frame().on_return = &on_return;
+    run_body(context, *routine.code.scope);
+    return Object();
+  };
+  return run_scope(context, {}, body, fmt::format("the result of '{}'", routine.code.scope->name()));
+}
+
+void run_kernel(Context& context, const Routine& routine, const Objects& parameters) {
+  const Activation activation(context, routine, &parameters);
+  follow([&] { run_body(context, *routine.code.scope); });
+}
+
+void return_from(Context& context, const Object& result) {
+  if (context.frame->on_return != nullptr) {
+    context.frame->on_return->arrive(admit_result(context, result));
+    return;
+  }
+  if (!result.is_none()) {
+    context.fail(
+        "a kernel cannot return a value; store it in an array that is passed in, as in out[i] = value");
+  }
+  context.code().leave(ir::Op::Return);
+}
+
+Object call_unchecked(Context& context, const Object& callee, const CallArguments& arguments) {
+  if (const auto* builtin = callee.host<value::Builtin>()) {
+    return call_builtin(context, builtin->path, arguments);
+  }
+  if (const auto* function = callee.host<std::shared_ptr<const Function>>()) {
+    const HostFunction& source = context.host.function(*function);
+    return call_routine(context, {{source.scope}, &source}, arguments, {});
+  }
+  if (callee.is(Kind::Closure)) {
+    return call_routine(context, {callee.capture(), callee.capture().environment->source}, arguments,
+                        callee.items);
+  }
+  if (const auto* dtype = callee.host<DType>()) {
+    return call_dtype(context, *dtype, arguments);
+  }
+  if (const auto* of_class = callee.host<std::shared_ptr<const Class>>()) {
+    return construct(context, *of_class, arguments);
+  }
+  const std::optional<Schema> schema = find_schema(callee);
+  const bool is_callable = schema && schema->of_class && context.host.member(schema->of_class, "__call__");
+  if (!callee.is(Kind::Method) && !is_callable) {
+    context.fail("{} cannot be called in a kernel; {}", type_name(callee),
+                 callee.is(Kind::Array) || callee.is_tuple() ? "index it with square brackets"
+                                                             : "call Python functions, types or dataclasses");
+  }
+  CallArguments with_self = arguments;
+  with_self.positional.insert(with_self.positional.begin(), is_callable ? callee : callee.items.back());
+  const Object function =
+      is_callable ? import_value(context, context.host.member(schema->of_class, "__call__")->value)
+                  : callee.items.front();
+  return call_unchecked(context, function, with_self);
+}
+
+Object call(Context& context, const Object& callee, const CallArguments& arguments) {
+  return usable(context, call_unchecked(context, callee, arguments));
+}
+
+Object call_prelude(Context& context, std::string_view file, std::string_view name, Objects arguments) {
+  return call(context, Object::of_host(prelude_function(file, name)), {std::move(arguments)});
+}
+
+}  // namespace cudapy::lowering

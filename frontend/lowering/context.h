@@ -1,0 +1,175 @@
+// The state of one compilation. Lowering is an interpreter that runs a function on `Object`s: whatever is
+// known at compile time is computed, and the rest is emitted as IR.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cudapy/options.hpp>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "frontend/lowering/code.h"
+#include "frontend/lowering/host_program.h"
+#include "frontend/lowering/variables.h"
+#include "ir/module.h"
+
+namespace cudapy::lowering {
+
+class Junction;
+
+/// The locals of one run of a scope.
+struct Environment {
+  const Scope* scope = nullptr;
+  Slot base = 0;                        ///< The slot of the first local.
+  const Environment* parent = nullptr;  ///< Of the scope whose text holds this one; null for a host function.
+  const HostFunction* source = nullptr;
+};
+
+/// One call, or one comprehension, that is being lowered.
+struct Frame {
+  const Environment* environment = nullptr;
+  Frame* caller = nullptr;
+  ir::Location call_site;
+  int depth = 0;
+  const Objects* arguments = nullptr;  ///< One for each parameter; null for a comprehension.
+  Junction* on_return = nullptr;       ///< Null in the kernel itself.
+  Junction* on_break = nullptr;
+  Junction* on_continue = nullptr;
+};
+
+/// The kernel, or a function that is called rather than inlined.
+struct Unit {
+  Unit(std::string name, std::size_t place) : code(std::move(name)), index(place) {}
+
+  Code code;
+  std::size_t index;
+  const Frame* caller = nullptr;  ///< The frames from here outwards belong to other units.
+  Atom recursion_depth;           ///< On entry.
+  std::vector<Junction*> junctions;
+  /// The pointer and the strides of each captured array that it uses. They become parameters at the end.
+  std::map<std::size_t, Atoms> tables;
+};
+
+/// A function that has a unit of its own, for arguments of one pattern.
+struct Outline {
+  Capture callee;
+  const HostFunction* source = nullptr;
+  Object inputs;
+  std::size_t unit = 0;
+  std::optional<Object> result;  ///< Absent while no path is known to return.
+  bool finished = false;
+  bool result_was_assumed = false;
+};
+
+/// What has been learnt about a function from lowering it.
+struct Experience {
+  std::int64_t inlined_size = 0;
+  bool recursive = false;
+  bool must_inline = false;
+};
+
+/// Thrown out of an expression that never gives a value, since every path through it fails.
+struct PathEnded {};
+
+/// Sets a variable, and restores it at the end of the block.
+template <typename T>
+class Override {
+ public:
+  Override(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+using Action = std::function<void()>;
+using Message = std::vector<ir::MessagePiece>;
+using Remarks = std::vector<std::pair<ir::Location, std::string>>;
+
+struct Context {
+  explicit Context(const KernelOptions& kernel_options);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  const KernelOptions options;
+  HostProgram host;
+  Variables variables;
+  ir::Module module;  ///< Gets its functions and files at the end.
+  std::vector<std::string> warnings;
+  Remarks remarks;
+
+  std::deque<Unit> units;
+  std::deque<Environment> environments;
+  std::list<Outline> outlines;
+  std::unordered_map<const Scope*, Experience> experience;
+  /// For each loop, the patterns that its variables settled on last time, by the keys of their slots.
+  std::unordered_map<Key, std::vector<std::pair<Key, Object>>> settled_loops;
+  std::unordered_map<Key, std::int64_t> shared_allocations;
+  /// For each constructor call, the instances that may stem from it.
+  std::unordered_map<Key, std::vector<Slot>> instances;
+  std::set<Slot> merged_instances;
+
+  Unit* unit = nullptr;
+  Frame* frame = nullptr;
+  ir::Location location;
+  const ast::Expr* node = nullptr;
+  std::string_view assigned_name;  ///< The target of the assignment under way, which names an allocation.
+  Key path = 0;                    ///< The calls and unrolled iterations that lead here.
+  Key iteration = 0;               ///< The unrolled iterations since the last call.
+  std::int64_t size = 0;           ///< See `kMaxKernelSize`.
+  std::int64_t work = 0;
+  std::uintptr_t stack_floor = 0;
+
+  /// The current unit's, set to emit at the current location.
+  Code& code();
+  const Environment& environment() const { return *frame->environment; }
+  bool in_prelude() const { return !environment().source->file; }
+  std::string_view text(const ast::Expr& expr) const;
+  /// `line 7`, with the file if it is not the current one.
+  std::string where(ir::Location place) const;
+
+  /// A `Compile` error with the chain of calls.
+  Error error(ir::Location place, std::string_view message) const;
+  [[noreturn]] void fail_with(fmt::string_view format, fmt::format_args arguments) const;
+  template <typename... Arguments>
+  [[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
+    fail_with(format, fmt::make_format_args(arguments...));
+  }
+  void warn(std::string_view message);
+  void remark(ir::Location place, std::string message);
+
+  std::int64_t add_site(ErrorKind kind, Message message, RaisedClass raised = {});
+  /// Fails at run time unless `condition` holds, if checks are on. Each `{}` in `text` takes one value.
+  void check(Atom condition, ErrorKind kind, std::string_view text, const Atoms& values = {});
+};
+
+/// Splits `text` at each `{}`, where a value of the next atom's type goes.
+Message message_of(std::string_view text, const Atoms& values = {});
+
+/// Moves to a node of the syntax tree, for the length of a block, and enforces the limits on size and depth.
+class Visit {
+ public:
+  Visit(Context& context, const ast::Span& span);
+  Visit(Context& context, const ast::Expr& expr);
+
+ private:
+  Override<ir::Location> location_;
+  Override<const ast::Expr*> node_;
+};
+
+/// Runs `action` to its end, or to the end of its path.
+void follow(const Action& action);
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,309 @@
+#include "frontend/lowering/expressions.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/attributes.h"
+#include "frontend/lowering/iteration.h"
+#include "frontend/lowering/names.h"
+#include "frontend/lowering/operators.h"
+#include "frontend/lowering/statements.h"
+#include "frontend/lowering/subscripts.h"
+#include "frontend/lowering/text.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using Exprs = std::span<const ast::Expr* const>;
+
+/// The result may be a `Conflict`, and the path may have ended.
+Object evaluate_unchecked(Context& context, const ast::Expr& expr);
+
+Object lower(Context& context, const ast::Constant& constant) {
+  if (const auto* integer = constant.as<ast::Integer>()) {
+    if (integer->big) {
+      context.fail("this integer does not fit 64 bits; write it as a float, such as 1e20");
+    }
+    const bool is_signed = integer->value <= std::numeric_limits<std::int64_t>::max();
+    return Number::of(Atom::constant(is_signed ? ir::Type::I64 : ir::Type::U64, integer->value));
+  }
+  if (const auto* real = constant.as<double>()) {
+    return Number::python_float(*real);
+  }
+  if (const auto* truth = constant.as<bool>()) {
+    return Number::boolean(*truth);
+  }
+  if (const auto* complex = constant.as<std::complex<double>>()) {
+    return import_value(context, *complex);
+  }
+  if (const auto* text = constant.as<std::string>()) {
+    return Object::string(*text);
+  }
+  if (constant.as<ast::Bytes>() != nullptr) {
+    context.fail("a bytes literal is not supported in kernels; use a tuple or an array of uint8");
+  }
+  return constant.as<ast::None>() != nullptr ? Object::none() : Object::of_host(value::Ellipsis{});
+}
+
+Object lower(Context& context, const ast::Name& name) { return read_name(context, name.id); }
+
+Object lower(Context& context, const ast::NamedExpr& named) {
+  assign(context, *named.target, evaluate(context, *named.value));
+  return evaluate(context, *named.target);
+}
+
+Object boolean_chain(Context& context, ast::BoolOperator op, Exprs operands) {
+  if (operands.size() == 1) {
+    return evaluate_unchecked(context, *operands.front());
+  }
+  const Object first = evaluate(context, *operands.front());
+  const Atom holds = truth(context, first);
+  const Producer keep = [&] { return first; };
+  const Producer go_on = [&] { return boolean_chain(context, op, operands.subspan(1)); };
+  return op == ast::BoolOperator::And ? branch(context, holds, go_on, keep)
+                                      : branch(context, holds, keep, go_on);
+}
+
+Atom test_chain(Context& context, const ast::BoolOp& chain) {
+  const auto combine = chain.op == ast::BoolOperator::And ? and_then : or_else;
+  Atom result = test(context, *chain.values.front());
+  for (const ast::Expr* operand : Exprs(chain.values).subspan(1)) {
+    result = combine(context, result, [&] { return test(context, *operand); });
+  }
+  return result;
+}
+
+/// Whether the text alone shows that the value is a bool, short of a class that overrides a comparison.
+bool is_boolean(const ast::Expr* expr) {
+  if (const auto* chain = expr->as<ast::BoolOp>()) {
+    return std::ranges::all_of(chain->values, is_boolean);
+  }
+  const auto* unary = expr->as<ast::UnaryOp>();
+  return expr->is<ast::Compare>() || (unary != nullptr && unary->op == ast::UnaryOperator::Not);
+}
+
+Object lower(Context& context, const ast::BoolOp& chain) {
+  if (std::ranges::all_of(chain.values, is_boolean)) {
+    return Number::of(test_chain(context, chain));
+  }
+  return boolean_chain(context, chain.op, chain.values);
+}
+
+/// An operand of `+` or `-`. A product of two numbers is left undone, so that it may be fused.
+struct Operand {
+  Object value;
+  std::optional<Number> factor;
+
+  Term term() const { return {value.number(), factor}; }
+  Object whole(Context& context) const {
+    return factor ? apply(context, ast::Operator::Mult, value, *factor) : value;
+  }
+};
+
+bool may_fuse(const Context& context, ast::Operator op) {
+  return (op == ast::Operator::Add || op == ast::Operator::Sub) && !context.in_prelude();
+}
+
+Operand evaluate_operand(Context& context, ast::Operator op, const ast::Expr& expr) {
+  const auto* product = expr.as<ast::BinOp>();
+  if (!may_fuse(context, op) || product == nullptr || product->op != ast::Operator::Mult) {
+    return {evaluate(context, expr)};
+  }
+  const Visit at(context, expr);
+  Object left = evaluate(context, *product->left);
+  const Object right = evaluate(context, *product->right);
+  if (left.is(Kind::Number) && right.is(Kind::Number)) {
+    return {std::move(left), right.number()};
+  }
+  return {apply(context, ast::Operator::Mult, left, right)};
+}
+
+std::optional<Object> fused(Context& context, ast::Operator op, const Operand& left, const Operand& right) {
+  if ((left.factor || right.factor) && left.value.is(Kind::Number) && right.value.is(Kind::Number)) {
+    return sum_terms(context, op, left.term(), right.term());
+  }
+  return std::nullopt;
+}
+
+Object lower(Context& context, const ast::BinOp& binary) {
+  const Operand left = evaluate_operand(context, binary.op, *binary.left);
+  const Operand right = evaluate_operand(context, binary.op, *binary.right);
+  if (std::optional<Object> sum = fused(context, binary.op, left, right)) {
+    return std::move(*sum);
+  }
+  const Object first = left.whole(context);
+  return apply(context, binary.op, first, right.whole(context));
+}
+
+Object lower(Context& context, const ast::UnaryOp& unary) {
+  if (unary.op == ast::UnaryOperator::Not) {
+    const Atom holds = test(context, *unary.operand);
+    return Number::of(context.code().invert(holds));
+  }
+  const Object operand = evaluate(context, *unary.operand);
+  if (unary.op == ast::UnaryOperator::USub && unary.operand->is<ast::Constant>() &&
+      operand.is(Kind::Number) && operand.type.scalar == Scalar::UInt64) {
+    if (operand.atoms.front().as_integer() != std::numeric_limits<std::int64_t>::min()) {
+      context.fail("this integer does not fit 64 bits; write it as a float, such as -1e19");
+    }
+    return Number::integer(std::numeric_limits<std::int64_t>::min());
+  }
+  return apply(context, unary.op, operand);
+}
+
+Object lower(Context& context, const ast::Lambda& lambda) {
+  return make_closure(context, context.host.scope(lambda));
+}
+
+Object lower(Context& context, const ast::IfExp& choice) {
+  return branch(
+      context, test(context, *choice.test), [&] { return evaluate_unchecked(context, *choice.body); },
+      [&] { return evaluate_unchecked(context, *choice.orelse); });
+}
+
+Object compare_from(Context& context, const ast::Compare& chain, std::size_t index, const Object& left) {
+  const ast::CompareOperator op = chain.ops[index];
+  const ast::Expr& operand = *chain.comparators[index];
+  const bool is_membership = op == ast::CompareOperator::In || op == ast::CompareOperator::NotIn;
+  const Object right = is_membership ? evaluate_iterable(context, operand) : evaluate(context, operand);
+  Object result = compare(context, op, left, right);
+  if (index + 1 == chain.ops.size()) {
+    return result;
+  }
+  return Number::of(and_then(context, truth(context, result),
+                             [&] { return truth(context, compare_from(context, chain, index + 1, right)); }));
+}
+
+Object lower(Context& context, const ast::Compare& chain) {
+  return compare_from(context, chain, 0, evaluate(context, *chain.left));
+}
+
+using Evaluator = Object (*)(Context&, const ast::Expr&);
+
+Objects evaluate_all(Context& context, const ast::Exprs& exprs, Evaluator evaluate_one = evaluate) {
+  Objects objects;
+  for (const ast::Expr* expr : exprs) {
+    if (const auto* starred = expr->as<ast::Starred>()) {
+      const Visit at(context, *expr);
+      for (Object& item : items_of(context, evaluate_iterable(context, *starred->value))) {
+        objects.push_back(std::move(item));
+      }
+    } else {
+      objects.push_back(evaluate_one(context, *expr));
+    }
+  }
+  return objects;
+}
+
+Object lower(Context& context, const ast::Call& node) {
+  const Object callee = evaluate(context, *node.func);
+  const bool is_builtin = callee.host<value::Builtin>() != nullptr;
+  CallArguments arguments{evaluate_all(context, node.args, is_builtin ? evaluate_iterable : evaluate)};
+  for (const ast::Keyword& keyword : node.keywords) {
+    if (keyword.name.empty()) {
+      context.fail("'**' in a call is not supported in kernels; name each argument");
+    }
+    arguments.keywords.emplace_back(keyword.name, evaluate(context, *keyword.value));
+  }
+  return call_unchecked(context, callee, arguments);
+}
+
+Object lower(Context& context, const ast::JoinedStr& text) { return evaluate_f_string(context, text); }
+
+Object lower(Context& context, const ast::Attribute& attribute) {
+  return get_attribute(context, evaluate(context, *attribute.value), attribute.attr);
+}
+
+Object lower(Context& context, const ast::Subscript& subscript) {
+  const Object object = evaluate(context, *subscript.value);
+  return get_item(context, object, evaluate(context, *subscript.slice));
+}
+
+Object lower(Context& context, const ast::Tuple& tuple) {
+  return make_tuple(context, evaluate_all(context, tuple.elts));
+}
+
+Object lower(Context& context, const ast::Slice& slice) {
+  Objects parts;
+  for (const ast::Expr* part : {slice.lower, slice.upper, slice.step}) {
+    parts.push_back(part != nullptr ? evaluate(context, *part) : Object::none());
+  }
+  return Object(Kind::Slice, std::move(parts));
+}
+
+Object make_generator(Context& context, const ast::Expr& element,
+                      const std::vector<ast::Comprehension>& clauses) {
+  return Object::capturing(Kind::Generator, {&context.host.scope(element, clauses), &context.environment()},
+                           {evaluate_iterable(context, *clauses.front().iter)});
+}
+
+Object lower(Context& context, const ast::GeneratorExp& generator) {
+  return make_generator(context, *generator.elt, generator.generators);
+}
+
+[[noreturn]] void refuse(Context& context) {
+  const ast::Expr& expr = *context.node;
+  std::string_view advice = "use a tuple, a dataclass, or an array passed as an argument";
+  if (expr.is<ast::List>() || expr.is<ast::ListComp>()) {
+    advice = "use a tuple, or cuda.local.array(n, dtype) for items that change";
+  } else if (expr.is<ast::Yield>() || expr.is<ast::YieldFrom>() || expr.is<ast::Await>()) {
+    advice = "return a tuple, or store the values in an array";
+  }
+  context.fail("{} is not supported in kernels; {}", ast::describe(expr), advice);
+}
+
+template <typename Unsupported>
+Object lower(Context& context, const Unsupported& /*node*/) {
+  refuse(context);
+}
+
+Object evaluate_unchecked(Context& context, const ast::Expr& expr) {
+  const Visit at(context, expr);
+  return std::visit([&](const auto& node) { return lower(context, node); }, expr.node);
+}
+
+}  // namespace
+
+Object evaluate(Context& context, const ast::Expr& expr) {
+  return usable(context, evaluate_unchecked(context, expr));
+}
+
+Atom test(Context& context, const ast::Expr& expr) {
+  const Visit at(context, expr);
+  const auto* chain = expr.as<ast::BoolOp>();
+  return chain != nullptr ? test_chain(context, *chain) : truth(context, evaluate(context, expr));
+}
+
+void discard(Context& context, const ast::Expr& expr) { evaluate_unchecked(context, expr); }
+
+Object evaluate_iterable(Context& context, const ast::Expr& expr) {
+  const Visit at(context, expr);
+  if (const auto* list = expr.as<ast::List>()) {
+    return make_tuple(context, evaluate_all(context, list->elts));
+  }
+  if (const auto* comprehension = expr.as<ast::ListComp>()) {
+    return make_generator(context, *comprehension->elt, comprehension->generators);
+  }
+  return evaluate(context, expr);
+}
+
+Object evaluate_update(Context& context, ast::Operator op, const Object& left, const ast::Expr& right) {
+  const Operand operand = evaluate_operand(context, op, right);
+  if (std::optional<Object> sum = fused(context, op, {left}, operand)) {
+    return std::move(*sum);
+  }
+  return apply_in_place(context, op, left, operand.whole(context));
+}
+
+Object make_closure(Context& context, const Scope& scope) {
+  Objects defaults;
+  for (const ast::Arg* parameter : scope.parameters()->all()) {
+    const ast::Expr* value = parameter->default_value;
+    defaults.push_back(value != nullptr ? evaluate(context, *value) : Object());
+  }
+  return Object::capturing(Kind::Closure, {&scope, &context.environment()}, std::move(defaults));
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,280 @@
+#include "frontend/lowering/iteration.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/expressions.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/statements.h"
+#include "frontend/lowering/subscripts.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using Clauses = std::span<const ast::Comprehension>;
+
+/// The item at a position that is known to be in range.
+Object item_at(Context& context, const Object& sequence, Atom position) {
+  Code& code = context.code();
+  switch (sequence.kind) {
+    case Kind::Range:
+      return Number::of(code.add(sequence.atoms[0], code.mul(position, sequence.atoms[2])));
+    case Kind::Array:
+      return element_or_view(context, view_at(context, sequence.view(), position));
+    case Kind::Enumerate:
+      return Object::tuple({Number::of(code.add(sequence.atoms.front(), position)),
+                            item_at(context, sequence.items.front(), position)});
+    case Kind::Reversed: {
+      const Atom last = code.sub(length_of(context, sequence), Atom::integer(1));
+      return item_at(context, sequence.items.front(), code.sub(last, position));
+    }
+    case Kind::Unrolled:
+      return item_at(context, sequence.items.front(), position);
+    case Kind::Zip: {
+      Objects items;
+      for (const Object& part : sequence.items) {
+        items.push_back(item_at(context, part, position));
+      }
+      return Object::tuple(std::move(items));
+    }
+    default:
+      return pick_item(context, sequence.items, position);
+  }
+}
+
+bool is_long_table(const Object& tuple) {
+  if (std::ssize(tuple.items) <= kLongestUnrolledTuple || !tuple.is_constant()) {
+    return false;
+  }
+  const Object first = generalise(tuple.items.front());
+  return std::ranges::all_of(tuple.items, [&](const Object& item) { return generalise(item) == first; });
+}
+
+/// If the loop is to be unrolled, the most iterations that it can have.
+std::optional<std::int64_t> unrolled_length(Context& context, const Object& sequence) {
+  if (sequence.is(Kind::Unrolled)) {
+    return length_of(context, sequence).as_integer();
+  }
+  if (sequence.is_tuple()) {
+    return is_long_table(sequence) ? std::nullopt : std::optional(std::ssize(sequence.items));
+  }
+  std::optional<std::int64_t> shortest;
+  for (const Object& part : sequence.items) {
+    if (const std::optional<std::int64_t> length = unrolled_length(context, part)) {
+      shortest = std::min(*length, shortest.value_or(*length));
+    }
+  }
+  return shortest;
+}
+
+void require_unrollable(Context& context, std::int64_t iterations) {
+  if (iterations > kMaxUnrolledIterations || iterations < 0) {
+    context.fail("{} iterations are past the limit of {} on unrolling; use a plain loop over range()",
+                 static_cast<std::uint64_t>(iterations), kMaxUnrolledIterations);
+  }
+}
+
+/// Tells the iterations of an unrolled loop apart, for the length of a block.
+class Iteration {
+ public:
+  Iteration(Context& context, std::int64_t count)
+      : path_(context.path, mix(context.path, count)),
+        iteration_(context.iteration, mix(context.iteration, count)) {}
+
+ private:
+  Override<Key> path_;
+  Override<Key> iteration_;
+};
+
+void unroll(Context& context, const LoopSource& source, const Object& sequence, std::int64_t most,
+            const LoopBody& body) {
+  require_unrollable(context, most);
+  const Atom length = length_of(context, sequence);
+  for (std::int64_t i = 0; i < most && context.code().reachable(); ++i) {
+    const Iteration iteration(context, i);
+    const auto run = [&](Junction& next) {
+      body(item_at(context, sequence, Atom::integer(i)), next);
+      return Object();
+    };
+    const Atom is_inside = context.code().less(Atom::integer(i), length);
+    branch(
+        context, is_inside, [&] { return run_scope(context, source.live_at_head(), run); },
+        [] { return Object(); });
+  }
+}
+
+std::optional<Bounds> simple_bounds(Context& context, const Object& sequence) {
+  if (sequence.is(Kind::Range)) {
+    return Bounds{sequence.atoms[0], sequence.atoms[1], sequence.atoms[2]};
+  }
+  if (!sequence.is(Kind::Reversed) || !sequence.items.front().is(Kind::Range)) {
+    return std::nullopt;
+  }
+  const Atoms& forwards = sequence.items.front().atoms;
+  if (!forwards[2].is(1) || !forwards[0].is(0)) {
+    return std::nullopt;
+  }
+  const Atom stop = context.code().binary(ir::Op::Max, forwards[1], Atom::integer(0));
+  return Bounds{context.code().sub(stop, Atom::integer(1)), Atom::integer(-1), Atom::integer(-1)};
+}
+
+/// One run of a comprehension, whose frame is current except while its consumer takes an item.
+class Comprehension {
+ public:
+  Comprehension(Context& context, const Object& generator)
+      : context_(context),
+        consumer_(context.frame),
+        scope_(*generator.capture().scope),
+        first_(generator.items.front()),
+        activation_(context, {generator.capture(), generator.capture().environment->source}, nullptr) {}
+
+  void feed(const LoopSource& source, const LoopBody& body) { feed(source, scope_.clauses(), body); }
+
+  Objects collect() {
+    Objects items;
+    collect(scope_.clauses(), items);
+    return items;
+  }
+
+ private:
+  Object iterable(Clauses clauses) {
+    return clauses.size() == scope_.clauses().size() ? first_
+                                                     : evaluate_iterable(context_, *clauses.front().iter);
+  }
+
+  void feed(LoopSource source, Clauses clauses, const LoopBody& body) {
+    const ast::Comprehension& clause = clauses.front();
+    source.node = &clause;
+    for_each(context_, source, iterable(clauses), [&](const Object& item, Junction& next) {
+      assign(context_, *clause.target, item);
+      for (const ast::Expr* condition : clause.ifs) {
+        const auto skip = [&] {
+          next.arrive();
+          return Object();
+        };
+        usable(context_, branch(context_, test(context_, *condition), [] { return Object(); }, skip));
+      }
+      if (clauses.size() > 1) {
+        feed(source, clauses.subspan(1), body);
+        return;
+      }
+      const Object element = evaluate(context_, scope_.expression());
+      forget_variables_of(clause);
+      const Override back(context_.frame, consumer_);
+      body(element, next);
+    });
+  }
+
+  /// The innermost target is dead once the element is known, so it need not be carried.
+  void forget_variables_of(const ast::Comprehension& clause) {
+    std::vector<std::string_view> names;
+    find_bound_names(*clause.target, names);
+    for (const std::string_view name : names) {
+      if (const std::size_t index = *scope_.find(name); !scope_.captured().contains(index)) {
+        context_.variables.set(context_.environment().base + index, {});
+      }
+    }
+  }
+
+  void collect(Clauses clauses, Objects& items) {
+    const ast::Comprehension& clause = clauses.front();
+    const auto holds = [&](const ast::Expr* condition) {
+      const Visit at(context_, *condition);
+      const Atom truth = test(context_, *condition);
+      if (!truth.is_constant()) {
+        context_.fail(
+            "this condition decides a tuple's length, so it must be known at compile time; use a loop");
+      }
+      return truth.is(1);
+    };
+    std::int64_t count = 0;
+    for (const Object& item : items_of(context_, iterable(clauses))) {
+      const Iteration iteration(context_, count++);
+      assign(context_, *clause.target, item);
+      if (!std::ranges::all_of(clause.ifs, holds)) {
+        continue;
+      }
+      if (clauses.size() > 1) {
+        collect(clauses.subspan(1), items);
+      } else {
+        items.push_back(evaluate(context_, scope_.expression()));
+      }
+    }
+  }
+
+  Context& context_;
+  Frame* consumer_;
+  const Scope& scope_;
+  const Object& first_;
+  Activation activation_;
+};
+
+}  // namespace
+
+Atom length_of(Context& context, const Object& sequence) {
+  if (sequence.is_tuple()) {
+    return Atom::integer(std::ssize(sequence.items));
+  }
+  if (sequence.is(Kind::Array) && sequence.view().rank() > 0) {
+    return sequence.view().shape.front();
+  }
+  if (sequence.is(Kind::Range)) {
+    return range_length(context, sequence.atoms[0], sequence.atoms[1], sequence.atoms[2]);
+  }
+  if (sequence.is(Kind::Enumerate) || sequence.is(Kind::Reversed) || sequence.is(Kind::Unrolled) ||
+      sequence.is(Kind::Zip)) {
+    std::optional<Atom> shortest;
+    for (const Object& part : sequence.items) {
+      const Atom length = length_of(context, part);
+      shortest = shortest ? context.code().binary(ir::Op::Min, *shortest, length) : length;
+    }
+    return shortest.value_or(Atom::integer(0));
+  }
+  context.fail(
+      "{} has no length and no items; {}", type_name(sequence),
+      sequence.is_integral() ? "to count up to it, write range(n)" : "use a range, an array or a tuple");
+}
+
+void for_each(Context& context, const LoopSource& source, const Object& iterable, const LoopBody& body) {
+  if (iterable.is(Kind::Generator)) {
+    Comprehension(context, iterable).feed(source, body);
+  } else if (const std::optional<std::int64_t> most = unrolled_length(context, iterable)) {
+    unroll(context, source, iterable, *most, body);
+  } else if (const std::optional<Bounds> bounds = simple_bounds(context, iterable)) {
+    counted_loop(context, source, *bounds,
+                 [&](Atom counter, Junction& next) { body(Number::of(counter), next); });
+  } else {
+    counted_loop(context, source, {Atom::integer(0), length_of(context, iterable)},
+                 [&](Atom counter, Junction& next) { body(item_at(context, iterable, counter), next); });
+  }
+}
+
+Objects items_of(Context& context, const Object& iterable, std::optional<std::size_t> expected) {
+  if (iterable.is(Kind::Generator)) {
+    return Comprehension(context, iterable).collect();
+  }
+  if (const std::optional<Schema> schema = find_schema(iterable);
+      schema && (schema->is_tuple() || schema->record)) {
+    return fields_of(context, iterable);
+  }
+  Atom length = length_of(context, iterable);
+  if (!length.is_constant()) {
+    if (!expected) {
+      context.fail("the length of {} is not known at compile time, so it cannot become a tuple; use a loop",
+                   type_name(iterable));
+    }
+    const Atom wanted = Atom::integer(static_cast<std::int64_t>(*expected));
+    context.check(context.code().equal(length, wanted), ErrorKind::Value,
+                  "cannot unpack {} values into {} names", {length, wanted});
+    length = wanted;
+  }
+  require_unrollable(context, length.as_integer());
+  Objects items;
+  for (std::int64_t i = 0; i < length.as_integer(); ++i) {
+    items.push_back(item_at(context, iterable, Atom::integer(i)));
+  }
+  return items;
+}
+
+}  // namespace cudapy::lowering

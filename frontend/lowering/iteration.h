@@ -1,0 +1,22 @@
+// Loops over ranges, arrays, tuples, `enumerate`, `zip`, `reversed`, `unroll` and comprehensions.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "frontend/lowering/loops.h"
+
+namespace cudapy::lowering {
+
+/// Takes an item, and the junction at which the next iteration starts.
+using LoopBody = std::function<void(const Object&, Junction&)>;
+
+void for_each(Context& context, const LoopSource& source, const Object& iterable, const LoopBody& body);
+
+Atom length_of(Context& context, const Object& sequence);
+/// Every item, of something whose length is known at compile time. Given `expected`, a length that is not
+/// known is checked at run time instead.
+Objects items_of(Context& context, const Object& iterable,
+                 std::optional<std::size_t> expected = std::nullopt);
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,240 @@
+#include "frontend/lowering/loops.h"
+
+#include <algorithm>
+#include <map>
+
+#include "frontend/lowering/limits.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using Opener = std::function<ir::InstId(const ir::Values& initial)>;
+using Body = std::function<void(ir::InstId loop, Junction& next)>;
+
+/// Numbers that a loop assigns nearly always change, so assuming that they do saves a round.
+Object with_varying_numbers(Object pattern) {
+  if (pattern.is(Kind::Number)) {
+    return generalise(std::move(pattern));
+  }
+  for (Object& item : pattern.items) {
+    item = with_varying_numbers(std::move(item));
+  }
+  return pattern;
+}
+
+bool names_instance(const Object& pattern) {
+  return pattern.is(Kind::Instance) || std::ranges::any_of(pattern.items, names_instance);
+}
+
+class LoopLowering {
+ public:
+  LoopLowering(Context& context, const LoopSource& source)
+      : context_(context),
+        source_(source),
+        key_(mix(context.path, source.node)),
+        horizon_{context.code().function().values.size(), context.variables.mark().slots} {
+    guess_from_text();
+    guess_from_last_time();
+  }
+
+  /// Leaves the variables as they were before the loop.
+  ir::InstId run(const Opener& open, const Body& body) {
+    for (int round = 0; round < kMaxTypingRounds; ++round) {
+      const Checkpoint before(context_);
+      if (const ir::InstId loop = attempt(open, body)) {
+        remember();
+        remark_on_accumulators();
+        return loop;
+      }
+      before.restore();
+    }
+    context_.fail(
+        "the types in this loop keep changing after {} rounds; annotate its variables, as in "
+        "'x: float32 = 0'",
+        kMaxTypingRounds);
+  }
+
+  /// Gives the carried variables these values.
+  void bind(std::span<const ir::ValueId> values) {
+    auto next = values.begin();
+    const auto take = [&](ir::Type type) { return Atom::computed(type, *next++); };
+    for (const auto& [slot, carried] : carried_) {
+      context_.variables.set(slot, {instantiate(context_, carried.object, take), carried.assigned});
+    }
+  }
+
+ private:
+  Binding initial(Slot slot) const {
+    const Binding& binding = context_.variables[slot];
+    return {snapshot(context_, binding.object), binding.assigned};
+  }
+
+  void guess_from_text() {
+    if (source_.flow == nullptr) {
+      return;
+    }
+    for (const std::size_t index : source_.flow->assigned) {
+      const auto slot = static_cast<Slot>(source_.environment->base + index);
+      if (source_.live_at_head().contains(slot)) {
+        Binding start = initial(slot);
+        carried_[slot] = {settle(context_, with_varying_numbers(start.object), horizon_), start.assigned};
+      }
+    }
+  }
+
+  void guess_from_last_time() {
+    for (const auto& [key, outline] : context_.settled_loops[key_]) {
+      const std::optional<Slot> slot = context_.variables.slot_of(key);
+      if (!slot) {
+        continue;
+      }
+      const Binding start = initial(*slot);
+      std::optional<Object> pattern = unify(start.object, outline);
+      // With no value to start from, the atoms that did not vary have nothing to agree with.
+      if (pattern && start.object.is(Kind::Unbound)) {
+        pattern = generalise(std::move(*pattern));
+      }
+      if (pattern && !find_misfit(start.object, *pattern)) {
+        carried_[*slot] = {settle(context_, std::move(*pattern), horizon_), start.assigned};
+      }
+    }
+  }
+
+  void remember() {
+    auto& settled = context_.settled_loops[key_];
+    settled.clear();
+    for (const auto& [slot, carried] : carried_) {
+      if (!carried.object.is(Kind::Conflict) && !carried.object.is(Kind::Unbound) &&
+          !names_instance(carried.object)) {
+        settled.emplace_back(context_.variables.key_of(slot), outline_of(carried.object));
+      }
+    }
+  }
+
+  /// The loop, if the patterns turn out to cover every path back to its head.
+  ir::InstId attempt(const Opener& open, const Body& body) {
+    Code& code = context_.code();
+    const ir::RegionId parent = code.region();
+    Atoms values;
+    for (const auto& [slot, carried] : carried_) {
+      conform(context_, initial(slot).object, carried.object, values);
+    }
+    Junction next(context_, source_.live_at_head());
+    const ir::InstId loop = open(code.ids_of(values));
+    code.move_to(code.builder().region_of(loop));
+    const ir::Values params = code.function()[code.region()].params;
+    bind(std::span(params).last(values.size()));
+    follow([&] { body(loop, next); });
+    next.arrive();
+    next.rewind();
+    if (widen(next)) {
+      return {};
+    }
+    for (const Edge& edge : next.edges()) {
+      close(edge, loop);
+    }
+    code.move_to(parent);
+    return loop;
+  }
+
+  /// Returns whether any pattern had to change.
+  bool widen(const Junction& next) {
+    bool changed = false;
+    for (const Slot slot : next.written()) {
+      if (slot >= horizon_.slots) {
+        continue;
+      }
+      std::vector<Binding> paths{initial(slot)};
+      const auto known = carried_.find(slot);
+      const Binding assumed = known != carried_.end() ? known->second : context_.variables[slot];
+      for (const Edge& edge : next.edges()) {
+        const Binding& path = edge.read(context_, slot);
+        paths.push_back({edge.freeze(context_, path.object), path.assigned});
+      }
+      const ir::Location assigned = paths.back().assigned;
+      paths.insert(paths.begin() + 1, {snapshot(context_, assumed.object), assumed.assigned});
+      Object pattern = join_paths(context_, paths, horizon_, [&] { return slot_name(context_, slot); });
+      if (pattern != assumed.object) {
+        carried_[slot] = {std::move(pattern), assigned};
+        changed = true;
+      }
+    }
+    return changed;
+  }
+
+  void close(const Edge& edge, ir::InstId loop) {
+    const Override at_edge(context_.location, edge.location);
+    Code& code = context_.code();
+    code.move_to(edge.region);
+    Atoms values;
+    for (const auto& [slot, carried] : carried_) {
+      conform(context_, edge.freeze(context_, edge.read(context_, slot).object), carried.object, values);
+    }
+    code.builder().continue_to(loop, code.ids_of(values));
+  }
+
+  void remark_on_accumulators() {
+    if (source_.flow == nullptr || !source_.environment->source->file) {
+      return;
+    }
+    for (const auto& [slot, carried] : carried_) {
+      const Binding& start = context_.variables[slot];
+      const NumberType type = carried.object.type;
+      const bool began_unsized = start.object.is_integral() || start.object.type.weak;
+      if (began_unsized && type.is_float() && type.scalar != Scalar::Float64 &&
+          slot >= source_.environment->base &&
+          source_.flow->summed.contains(slot - source_.environment->base)) {
+        const std::string_view name = source_.environment->scope->local(slot - source_.environment->base);
+        context_.remark(
+            start.assigned,
+            fmt::format("'{0}' accumulates in {1}, where Numba would use float64; for a long sum, "
+                        "'{0}: float64 = 0' keeps more digits",
+                        name, type.name()));
+      }
+    }
+  }
+
+  Context& context_;
+  const LoopSource& source_;
+  Key key_;
+  Horizon horizon_;
+  std::map<Slot, Binding> carried_;  ///< Patterns.
+};
+
+}  // namespace
+
+LiveSlots LoopSource::live_at_head() const {
+  return flow != nullptr ? LiveSlots{environment, &flow->live_at_head} : LiveSlots{};
+}
+
+LiveSlots LoopSource::live_after() const {
+  return flow != nullptr ? LiveSlots{environment, &flow->live_after} : LiveSlots{};
+}
+
+void counted_loop(Context& context, const LoopSource& source, Bounds bounds,
+                  const std::function<void(Atom, Junction&)>& body) {
+  Code& code = context.code();
+  const ir::Values limits = code.ids_of({bounds.start, bounds.stop, bounds.step});
+  LoopLowering lowering(context, source);
+  const ir::InstId loop = lowering.run(
+      [&](const ir::Values& initial) {
+        return context.code().builder().open_for(limits[0], limits[1], limits[2], initial);
+      },
+      [&](ir::InstId inside, Junction& next) {
+        body(code.atom_of(code.function()[code.builder().region_of(inside)].params.front()), next);
+      });
+  const ir::Values results = code.function()[loop].results;
+  lowering.bind(results);
+}
+
+void open_loop(Context& context, const LoopSource& source, LiveSlots live,
+               const std::function<void(Junction&, Junction&)>& body) {
+  Junction exit(context, live);
+  const ir::InstId loop =
+      LoopLowering(context, source)
+          .run([&](const ir::Values& initial) { return context.code().builder().open_loop(initial); },
+               [&](ir::InstId /*loop*/, Junction& next) { body(next, exit); });
+  exit.finish(loop);
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,30 @@
+// Loads, stores and allocations. An element is given as a view of rank 0.
+#pragma once
+
+#include "frontend/lowering/context.h"
+
+namespace cudapy::lowering {
+
+/// What reading the element gives: a number, a row, an immutable aggregate, or a reference to a mutable one.
+Object load(Context& context, const View& element);
+/// A copy of the element.
+Object load_value(Context& context, const View& element);
+/// Converts `value` to the element's type. For a view of higher rank, it fills every element.
+void store(Context& context, const View& element, const Object& value);
+
+Object load_field(Context& context, const View& record, std::size_t index);
+void store_field(Context& context, const View& record, std::size_t index, const Object& value);
+/// One field of every record in an array.
+View field_view(Context& context, const View& records, const RecordField& field);
+
+void require_writable(Context& context, const View& view);
+/// The address of the view's first element.
+Atom address_of(Context& context, const View& view);
+Atoms contiguous_strides(Context& context, const Atoms& shape);
+
+/// A C-ordered array in memory of its own. A shared array belongs to its place in the source, as in CUDA C.
+View allocate(Context& context, ir::Space space, const DType& dtype, const std::vector<std::int64_t>& shape);
+/// A read-only array of constants of one type.
+View constant_array(Context& context, const Atoms& elements);
+
+}  // namespace cudapy::lowering

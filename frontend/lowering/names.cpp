@@ -1,0 +1,247 @@
+#include "frontend/lowering/names.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "frontend/builtins/table.h"
+#include "frontend/lower.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering {
+namespace {
+
+constexpr std::string_view kPredefinedNames[] = {"idx",      "idy",     "idz",      "threadIdx", "blockIdx",
+                                                 "blockDim", "gridDim", "warpSize", "double"};
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row.front()++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == to[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+Object read_slot(Context& context, Slot slot, std::string_view name) {
+  const Object& object = context.variables[slot].object;
+  if (!object.is(Kind::Unbound) && !object.is(Kind::MaybeBound)) {
+    return usable(context, object);
+  }
+  const std::string complaint =
+      fmt::format("cannot access local variable '{}' where it is not associated with a value", name);
+  if (object.is(Kind::Unbound)) {
+    context.code().leave(ir::Op::Fail, {}, context.add_site(ErrorKind::UnboundLocal, message_of(complaint)));
+    throw PathEnded();
+  }
+  context.check(object.atoms.front(), ErrorKind::UnboundLocal, complaint);
+  return usable(context, object.items.front());
+}
+
+bool under_c_signature(const Context& context) {
+  for (const Frame* frame = context.frame; frame != nullptr; frame = frame->caller) {
+    if (frame->environment->source->signature.c_style) {
+      return true;
+    }
+  }
+  return false;
+}
+
+const std::optional<Value>& look_up_global(Context& context, std::string_view name) {
+  return context.host.lookup(context.environment().source->function->free_names(), name);
+}
+
+Object read_predefined(Context& context, std::string_view name) {
+  const std::optional<Value> global =
+      under_c_signature(context) ? std::nullopt : look_up_global(context, name);
+  if (global && (global->as<value::Builtin>() != nullptr || global->as<DType>() != nullptr)) {
+    return import_value(context, *global);
+  }
+  if (global) {
+    context.fail(
+        "'{0}' is predefined in kernels, but there is also a global of that name; write cp.{0} for "
+        "the predefined one, or rename the global",
+        name);
+  }
+  return import_value(context, value::Builtin{fmt::format("cudapy.{}", name)});
+}
+
+[[noreturn]] void refuse_unbound(Context& context, std::string_view name) {
+  std::vector<std::string> known = builtin_members("builtins");
+  known.insert(known.end(), std::begin(kPredefinedNames), std::end(kPredefinedNames));
+  for (const Environment* outer = &context.environment(); outer != nullptr; outer = outer->parent) {
+    for (std::size_t i = 0; i < outer->scope->size(); ++i) {
+      known.emplace(known.begin(), outer->scope->local(i));
+    }
+  }
+  std::string advice = suggestion(name, known);
+  for (const std::string_view module : {"numpy", "cudapy", "math"}) {
+    if (builtin_kind(fmt::format("{}.{}", module, name))) {
+      advice = fmt::format("; import it: from {} import {}", module, name);
+    }
+  }
+  if (advice.empty()) {
+    advice = "; define or import it, or pass it as an argument";
+  }
+  throw frontend::UnboundName(
+      context.error(context.location, fmt::format("name '{}' is not defined{}", name, advice)));
+}
+
+std::optional<frontend::DeclaredType> annotation_of(Context& context, const Environment& owner,
+                                                    std::size_t index) {
+  const Scope& scope = *owner.scope;
+  const ast::Expr* annotation = scope.annotation(index);
+  if (annotation == nullptr) {
+    return std::nullopt;
+  }
+  const HostFunction& source = *owner.source;
+  const auto* name = annotation->as<ast::Name>();
+  if (name != nullptr && find_slot(owner, name->id)) {
+    return frontend::declared_type(to_dtype(context, read_name(context, name->id)));
+  }
+  return frontend::declared_type(*source.syntax.tree, *annotation, source.function->free_names(),
+                                 context.host.guards());
+}
+
+const Environment* find_owner(const Environment& environment, std::string_view name) {
+  for (const Environment* outer = &environment; outer != nullptr; outer = outer->parent) {
+    if (outer->scope->is_global(name)) {
+      break;
+    }
+    if (outer->scope->find(name)) {
+      return outer;
+    }
+  }
+  return nullptr;
+}
+
+Object import_table(Context& context, const value::Table& table) {
+  const Atoms& atoms = table_atoms(context, *context.unit, context.host.table_index(table));
+  View view{.layout = Layout::of(table.dtype),
+            .pointer = atoms.front(),
+            .strides = {atoms.begin() + 1, atoms.end()}};
+  for (const std::int64_t extent : table.shape) {
+    view.shape.push_back(Atom::integer(extent));
+  }
+  return view;
+}
+
+std::optional<Number> import_number(const Value& value) {
+  if (const auto* truth = value.as<bool>()) {
+    return Number::boolean(*truth);
+  }
+  if (const auto* integer = value.as<std::int64_t>()) {
+    return Number::integer(*integer);
+  }
+  if (const auto* real = value.as<double>()) {
+    return Number::python_float(*real);
+  }
+  if (const auto* complex = value.as<std::complex<double>>()) {
+    return Number{kComplex, Atom::real(complex->real(), ir::Type::F64),
+                  Atom::real(complex->imag(), ir::Type::F64)};
+  }
+  if (const auto* sized = value.as<value::Sized>()) {
+    const NumberType type{sized->scalar};
+    return Number{type, Atom::constant(type.part(), sized->bits[0]),
+                  Atom::constant(type.part(), sized->bits[1])};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Slot> find_slot(const Environment& environment, std::string_view name) {
+  const Environment* owner = find_owner(environment, name);
+  return owner != nullptr ? std::optional<Slot>(owner->base + *owner->scope->find(name)) : std::nullopt;
+}
+
+Object read_name(Context& context, std::string_view name) {
+  if (const std::optional<Slot> slot = find_slot(context.environment(), name)) {
+    return read_slot(context, *slot, name);
+  }
+  if (std::ranges::find(kPredefinedNames, name) != std::end(kPredefinedNames)) {
+    return read_predefined(context, name);
+  }
+  if (const std::optional<Value>& global = look_up_global(context, name)) {
+    if (const auto* opaque = global->as<value::Opaque>()) {
+      context.fail(
+          "'{}' is {}, which a kernel cannot use; use numbers, tuples, arrays, dataclasses or functions",
+          name, opaque->description);
+    }
+    return import_value(context, *global);
+  }
+  const std::string path = fmt::format("builtins.{}", name);
+  if (!is_python_builtin(name) && !builtin_kind(path)) {
+    refuse_unbound(context, name);
+  }
+  return import_value(context, value::Builtin{path});
+}
+
+void write_name(Context& context, std::string_view name, const Object& value) {
+  const Environment* owner = find_owner(context.environment(), name);
+  if (owner == nullptr) {
+    context.fail("a kernel cannot assign '{}', which lives outside it; store the result in an array", name);
+  }
+  const std::size_t index = *owner->scope->find(name);
+  const std::optional<frontend::DeclaredType> type = annotation_of(context, *owner, index);
+  Object stored = type ? convert_declared(context, value, *type, fmt::format("'{}'", name)) : value;
+  context.variables.set(owner->base + index, {std::move(stored), context.location});
+}
+
+Object import_value(Context& context, const Value& value) {
+  if (const std::optional<Number> number = import_number(value)) {
+    return *number;
+  }
+  if (const auto* aggregate = value.as<value::Aggregate>()) {
+    Objects items;
+    for (const Value& item : aggregate->items) {
+      items.push_back(import_value(context, item));
+    }
+    return Object::aggregate({aggregate->of_class}, make_tuple(context, std::move(items)).items);
+  }
+  if (const auto* table = value.as<value::Table>()) {
+    return import_table(context, *table);
+  }
+  if (const auto* builtin = value.as<value::Builtin>()) {
+    return evaluate_builtin(context, builtin->path);
+  }
+  return Object::of_host(value);
+}
+
+const Atoms& table_atoms(Context& context, Unit& unit, std::size_t table) {
+  Atoms& atoms = unit.tables[table];
+  ir::Function& function = unit.code.function();
+  while (atoms.size() <= context.host.tables()[table].shape.size()) {
+    const ir::Type type = atoms.empty() ? ir::Type::Ptr : ir::Type::I64;
+    atoms.push_back(Atom::computed(type, {static_cast<std::uint32_t>(function.values.size())}));
+    function.values.push_back({.type = type});
+  }
+  return atoms;
+}
+
+std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
+  const std::string* best = nullptr;
+  std::size_t shortest = (name.size() + 1) / 3 + 1;
+  for (const std::string& candidate : candidates) {
+    if (const std::size_t distance = edit_distance(name, candidate); distance < shortest && name.size() > 2) {
+      best = &candidate;
+      shortest = distance;
+    }
+  }
+  return best != nullptr ? fmt::format("; did you mean '{}'?", *best) : "";
+}
+
+std::string listing(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) {
+    text += text.empty() ? name : ", " + name;
+  }
+  return text;
+}
+
+}  // namespace cudapy::lowering

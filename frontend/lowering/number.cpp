@@ -1,0 +1,88 @@
+#include "frontend/lowering/number.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace cudapy::lowering {
+namespace {
+
+// The real scalars and the machine types are listed in the same order.
+static_assert(static_cast<int>(Scalar::UInt8) == static_cast<int>(ir::Type::U8));
+static_assert(static_cast<int>(Scalar::Float64) == static_cast<int>(ir::Type::F64));
+
+std::optional<Scalar> precision_of(NumberType type) {
+  return type.is_integral() || type.weak ? std::nullopt : std::optional(type.real().scalar);
+}
+
+NumberType promote_precisions(std::optional<Scalar> left, std::optional<Scalar> right) {
+  if (!left || !right) {
+    return left || right ? NumberType{left ? *left : *right} : kFloat;
+  }
+  return {*left == *right ? *left : std::max({*left, *right, Scalar::Float32})};
+}
+
+}  // namespace
+
+NumberType NumberType::real() const {
+  if (!is_complex()) {
+    return *this;
+  }
+  return {scalar == Scalar::Complex64 ? Scalar::Float32 : Scalar::Float64, weak};
+}
+
+NumberType NumberType::complex() const {
+  const NumberType base = inexact().real();
+  return {base.scalar == Scalar::Float64 ? Scalar::Complex128 : Scalar::Complex64, base.weak};
+}
+
+NumberType NumberType::inexact() const { return is_integral() ? kFloat : *this; }
+
+ir::Type NumberType::part() const { return static_cast<ir::Type>(real().scalar); }
+
+std::string NumberType::name() const {
+  if (weak) {
+    return is_complex() ? "complex" : "float";
+  }
+  return std::string(name_of(scalar));
+}
+
+NumberType promote(NumberType left, NumberType right) {
+  if (left.is_integral() && right.is_integral()) {
+    return {left.scalar == Scalar::UInt64 || right.scalar == Scalar::UInt64 ? Scalar::UInt64 : Scalar::Int64};
+  }
+  const NumberType real = promote_precisions(precision_of(left), precision_of(right));
+  return left.is_complex() || right.is_complex() ? real.complex() : real;
+}
+
+NumberType join(NumberType left, NumberType right) { return left == right ? left : promote(left, right); }
+
+Number Number::of(Atom atom) { return {{static_cast<Scalar>(atom.type)}, atom}; }
+
+double Number::approximation() const {
+  return type.is_integral() ? static_cast<double>(ir::number_of(real.type, real.bits))
+                            : ir::decode_float(real.type, real.bits);
+}
+
+std::string Number::text() const {
+  if (!type.is_integral()) {
+    return fmt::format("{}", approximation());
+  }
+  return ir::is_signed(real.type) ? std::to_string(real.as_integer()) : std::to_string(real.bits);
+}
+
+bool can_hold(NumberType type, const Number& number) {
+  if (!number.is_constant() || type == number.type) {
+    return true;
+  }
+  const double exact = number.approximation();
+  if (type.is_integral()) {
+    return type.scalar != Scalar::UInt64 || exact >= 0;
+  }
+  return !std::isfinite(exact) ||
+         std::isfinite(ir::decode_float(type.part(), ir::encode_float(type.part(), exact)));
+}
+
+}  // namespace cudapy::lowering

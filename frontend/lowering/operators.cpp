@@ -1,0 +1,262 @@
+#include "frontend/lowering/operators.h"
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/calls.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using ast::CompareOperator;
+using ast::Operator;
+
+// In the order of the operators' enumerations.
+constexpr std::string_view kBinaryMethods[] = {"add", "sub", "mul",     "matmul", "truediv",
+                                               "mod", "pow", "lshift",  "rshift", "or",
+                                               "xor", "and", "floordiv"};
+constexpr std::string_view kUnaryMethods[] = {"__invert__", "", "__pos__", "__neg__"};
+constexpr std::string_view kComparisonMethods[] = {"__eq__", "__ne__", "__lt__",
+                                                   "__le__", "__gt__", "__ge__"};
+constexpr std::string_view kMirroredMethods[] = {"__eq__", "__ne__", "__gt__", "__ge__", "__lt__", "__le__"};
+
+std::string method_name(std::string_view prefix, Operator op) {
+  return fmt::format("__{}{}__", prefix, kBinaryMethods[static_cast<int>(op)]);
+}
+
+/// Nothing if the class lacks the method, or if it returns `NotImplemented`.
+std::optional<Object> try_operator(Context& context, const Object& self, std::string_view name,
+                                   const Object& other) {
+  std::optional<Object> result = call_method(context, self, name, {other});
+  const auto* builtin = result ? result->host<value::Builtin>() : nullptr;
+  return builtin != nullptr && builtin->path == "builtins.NotImplemented" ? std::nullopt : result;
+}
+
+[[noreturn]] void refuse(Context& context, std::string_view op, const Object& left, const Object& right) {
+  std::string_view advice = "use it on numbers, or define the operator on a dataclass";
+  if (left.is(Kind::Array) || right.is(Kind::Array)) {
+    advice = "a thread works on elements, so index the array, as in x[i] (or use @cp.jit for whole arrays)";
+  } else if (left.is_none() || right.is_none()) {
+    advice = "a function with no 'return' gives None, and 'is None' tests for it";
+  } else if (left.host<value::Builtin>() != nullptr || right.host<value::Builtin>() != nullptr) {
+    advice = "call it, or name one of its members, as in threadIdx.x";
+  }
+  context.fail("'{}' cannot take {} and {}; {}", op, type_name(left), type_name(right), advice);
+}
+
+Object repeat(Context& context, const Object& tuple, const Object& count) {
+  const std::int64_t times =
+      std::min(constant_index(context, count, "a tuple's repeat count"), kMaxTupleItems + 1);
+  Objects items;
+  for (std::int64_t i = 0; i < times && std::ssize(items) <= kMaxTupleItems; ++i) {
+    items.insert(items.end(), tuple.items.begin(), tuple.items.end());
+  }
+  return make_tuple(context, std::move(items));
+}
+
+std::optional<Object> apply_to_sequences(Context& context, Operator op, const Object& left,
+                                         const Object& right) {
+  if (op == Operator::Add && left.is_tuple() && right.is_tuple()) {
+    Objects items = left.items;
+    items.insert(items.end(), right.items.begin(), right.items.end());
+    return make_tuple(context, std::move(items));
+  }
+  if (op == Operator::Mult && left.is_tuple() && right.is_integral()) {
+    return repeat(context, left, right);
+  }
+  if (op == Operator::Mult && left.is_integral() && right.is_tuple()) {
+    return repeat(context, right, left);
+  }
+  const auto* prefix = left.host<std::string>();
+  const auto* suffix = right.host<std::string>();
+  if (op == Operator::Add && prefix != nullptr && suffix != nullptr) {
+    return Object::string(*prefix + *suffix);
+  }
+  if (op == Operator::Mod && prefix != nullptr) {
+    context.fail("'%' formatting is not supported in kernels; use an f-string");
+  }
+  return std::nullopt;
+}
+
+Atom holds(Context& context, CompareOperator op, const Object& left, const Object& right) {
+  return truth(context, compare(context, op, left, right));
+}
+
+Atom all_equal(Context& context, const Objects& left, const Objects& right) {
+  Atom equal = Atom::boolean(left.size() == right.size());
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    equal = and_then(context, equal, [&] { return holds(context, CompareOperator::Eq, left[i], right[i]); });
+  }
+  return equal;
+}
+
+/// The first pair of items that differ decides.
+Atom order_tuples(Context& context, CompareOperator op, const Objects& left, const Objects& right) {
+  Atom result =
+      compare_numbers(context, op, Number::integer(std::ssize(left)), Number::integer(std::ssize(right)));
+  for (std::size_t i = std::min(left.size(), right.size()); i-- > 0;) {
+    const Atom equal = holds(context, CompareOperator::Eq, left[i], right[i]);
+    result = context.code().select(equal, result, holds(context, op, left[i], right[i]));
+  }
+  return result;
+}
+
+std::optional<Atom> equals(Context& context, const Object& left, const Object& right) {
+  if (left.is(Kind::Array) || right.is(Kind::Array)) {
+    return left.is_none() || right.is_none() ? std::optional(Atom::boolean(false)) : std::nullopt;
+  }
+  if (left.is(Kind::Host) || right.is(Kind::Host) || left.is(Kind::Closure) || right.is(Kind::Closure)) {
+    if (left.host<DType>() != nullptr || right.host<DType>() != nullptr) {
+      return Atom::boolean(find_dtype(context, left) == find_dtype(context, right));
+    }
+    const auto* builtin = (left.is(Kind::Host) ? left : right).host<value::Builtin>();
+    const bool is_slip = builtin != nullptr && (left.is(Kind::Number) || right.is(Kind::Number));
+    return is_slip ? std::nullopt : std::optional(Atom::boolean(left == right));
+  }
+  const std::optional<Schema> first = find_schema(left);
+  const std::optional<Schema> second = find_schema(right);
+  if (!first || !second) {
+    return std::nullopt;
+  }
+  if (*first != *second && !(left.is_tuple() && right.is_tuple())) {
+    return Atom::boolean(false);
+  }
+  const Objects fields = fields_of(context, left);
+  return all_equal(context, fields, fields_of(context, right));
+}
+
+Atom is_same(Context& context, const Object& left, const Object& right) {
+  if (left.is(Kind::Host) || right.is(Kind::Host) || left.is(Kind::Closure) || right.is(Kind::Closure)) {
+    return Atom::boolean(left == right);
+  }
+  if (left.is(Kind::Number) && right.is(Kind::Number) && left.type.is_bool() && right.type.is_bool()) {
+    return context.code().equal(left.atoms.front(), right.atoms.front());
+  }
+  context.fail("'is' compares only with None, bools, types and functions in a kernel; use '=='");
+}
+
+Atom contains(Context& context, const Object& container, const Object& item) {
+  if (const std::optional<Object> result = call_method(context, container, "__contains__", {item})) {
+    return truth(context, *result);
+  }
+  if (container.is(Kind::Range) && item.is_integral()) {
+    const Object bounds = Object::tuple(
+        {Number::of(container.atoms[0]), Number::of(container.atoms[1]), Number::of(container.atoms[2])});
+    return truth(context, call_prelude(context, "sequences", "in_range", {item, bounds}));
+  }
+  const auto* text = container.host<std::string>();
+  if (const auto* part = item.host<std::string>(); text != nullptr && part != nullptr) {
+    return Atom::boolean(text->find(*part) != std::string::npos);
+  }
+  if (!container.is_tuple() || std::ssize(container.items) > kLongestUnrolledTuple) {
+    return truth(context, call_prelude(context, "sequences", "contains", {container, item}));
+  }
+  Atom found = Atom::boolean(false);
+  for (const Object& candidate : container.items) {
+    found = or_else(context, found, [&] { return holds(context, CompareOperator::Eq, item, candidate); });
+  }
+  return found;
+}
+
+Object relate(Context& context, CompareOperator op, const Object& left, const Object& right) {
+  if (left.is(Kind::Number) && right.is(Kind::Number)) {
+    return Number::of(compare_numbers(context, op, left.number(), right.number()));
+  }
+  if (auto result = try_operator(context, left, kComparisonMethods[static_cast<int>(op)], right)) {
+    return *result;
+  }
+  if (auto result = try_operator(context, right, kMirroredMethods[static_cast<int>(op)], left)) {
+    return *result;
+  }
+  if (op == CompareOperator::NotEq) {
+    const Atom equal = holds(context, CompareOperator::Eq, left, right);
+    return Number::of(context.code().invert(equal));
+  }
+  if (op == CompareOperator::Eq) {
+    if (const std::optional<Atom> equal = equals(context, left, right)) {
+      return Number::of(*equal);
+    }
+  } else if (left.is_tuple() && right.is_tuple()) {
+    return Number::of(order_tuples(context, op, left.items, right.items));
+  }
+  refuse(context, ast::spelling(op), left, right);
+}
+
+}  // namespace
+
+Atom truth(Context& context, const Object& object) {
+  if (object.is(Kind::Number)) {
+    return is_nonzero(context, object.number());
+  }
+  for (const std::string_view method : {"__bool__", "__len__"}) {
+    if (const std::optional<Object> result = call_method(context, object, method, {})) {
+      return truth(context, *result);
+    }
+  }
+  if (object.is_tuple()) {
+    return Atom::boolean(!object.items.empty());
+  }
+  if (const auto* text = object.host<std::string>()) {
+    return Atom::boolean(!text->empty());
+  }
+  if (object.is(Kind::Array) || object.is(Kind::Range) || object.is(Kind::Text) ||
+      object.host<value::Opaque>() != nullptr) {
+    context.fail("{} has no truth value in a kernel; test an element, len() of it, or 'is not None'",
+                 type_name(object));
+  }
+  return Atom::boolean(!object.is_none());
+}
+
+Object apply(Context& context, ast::UnaryOperator op, const Object& operand) {
+  if (op == ast::UnaryOperator::Not) {
+    const Atom holds = truth(context, operand);
+    return Number::of(context.code().invert(holds));
+  }
+  if (operand.is(Kind::Number)) {
+    return arithmetic(context, op, operand.number());
+  }
+  if (auto result = call_method(context, operand, kUnaryMethods[static_cast<int>(op)], {})) {
+    return *result;
+  }
+  context.fail("unary '{}' cannot take {}; use it on a number, such as one element of an array",
+               ast::spelling(op), type_name(operand));
+}
+
+Object apply(Context& context, Operator op, const Object& left, const Object& right) {
+  if (left.is(Kind::Number) && right.is(Kind::Number)) {
+    return arithmetic(context, op, left.number(), right.number());
+  }
+  if (auto result = try_operator(context, left, method_name("", op), right)) {
+    return *result;
+  }
+  if (auto result = try_operator(context, right, method_name("r", op), left)) {
+    return *result;
+  }
+  if (auto result = apply_to_sequences(context, op, left, right)) {
+    return *result;
+  }
+  refuse(context, ast::spelling(op), left, right);
+}
+
+Object apply_in_place(Context& context, Operator op, const Object& left, const Object& right) {
+  if (find_schema(left)) {
+    if (auto result = try_operator(context, left, method_name("i", op), right)) {
+      return *result;
+    }
+  }
+  return apply(context, op, left, right);
+}
+
+Object compare(Context& context, CompareOperator op, const Object& left, const Object& right) {
+  using enum CompareOperator;
+  if (op != Is && op != IsNot && op != In && op != NotIn) {
+    return relate(context, op, left, right);
+  }
+  const Atom result =
+      op == Is || op == IsNot ? is_same(context, left, right) : contains(context, right, left);
+  return Number::of(op == Is || op == In ? result : context.code().invert(result));
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,297 @@
+#include "frontend/lowering/outlining.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/names.h"
+
+namespace cudapy::lowering {
+namespace {
+
+/// Finds the variables of enclosing functions that a call may read. They travel as extra arguments.
+class Captures {
+ public:
+  explicit Captures(const Context& context) : context_(context) {}
+
+  void add(const Capture& code) {
+    if (code.environment == nullptr) {
+      return;
+    }
+    for (const std::string_view name : code.scope->mentioned()) {
+      const std::optional<Slot> slot =
+          code.scope->find(name) ? std::nullopt : find_slot(*code.environment, name);
+      if (slot && slots_.insert(*slot).second) {
+        add(context_.variables[*slot].object);
+      }
+    }
+  }
+
+  void add(const Object& object) {
+    if (object.is(Kind::Closure) || object.is(Kind::Generator)) {
+      add(object.capture());
+    } else if (object.is(Kind::Instance) && instances_.insert(*object.schema().slot).second) {
+      add(context_.variables[*object.schema().slot].object);
+    }
+    for (const Object& item : object.items) {
+      add(item);
+    }
+  }
+
+  std::vector<Slot> slots() const { return {slots_.begin(), slots_.end()}; }
+
+ private:
+  const Context& context_;
+  std::set<Slot> slots_;
+  std::set<Slot> instances_;
+};
+
+/// An instance crosses a call as a copy, to which nothing may be stored.
+Object as_copies(Object pattern) {
+  for (Object& item : pattern.items) {
+    item = as_copies(std::move(item));
+  }
+  return pattern.is(Kind::Snapshot) ? Object::aggregate(pattern.schema().sort(), std::move(pattern.items))
+                                    : pattern;
+}
+
+/// The types of a call's inputs: its parameters, then the captured variables. `Const` parameters keep their
+/// values.
+Object input_pattern(Context& context, const Routine& routine, const Objects& inputs) {
+  const auto& declared = routine.source->signature.parameters;
+  Objects patterns;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_const = routine.code.scope == routine.source->scope && i < declared.size() &&
+                          declared[i].type.kind == frontend::DeclaredType::Kind::Const;
+    patterns.push_back(is_const ? inputs[i] : as_copies(generalise(snapshot(context, inputs[i]))));
+  }
+  return Object::tuple(std::move(patterns));
+}
+
+/// Whether the same function is already running on the same types. If so, the calls between are recursive.
+bool closes_cycle(Context& context, const Routine& routine, const Objects& parameters) {
+  for (const Frame* frame = context.frame; frame != nullptr; frame = frame->caller) {
+    const Environment& running = *frame->environment;
+    if (Capture{running.scope, running.parent} != routine.code ||
+        input_pattern(context, routine, *frame->arguments) != input_pattern(context, routine, parameters)) {
+      continue;
+    }
+    for (const Frame* member = context.frame; member != frame->caller; member = member->caller) {
+      if (member->arguments != nullptr && member->environment->source->file) {
+        context.experience[member->environment->scope].recursive = true;
+      }
+    }
+    return true;
+  }
+  return false;
+}
+
+Atom recursion_depth(Context& context) {
+  std::int64_t frames = 0;
+  for (const Frame* frame = context.frame; frame != context.unit->caller; frame = frame->caller) {
+    frames += context.experience[frame->environment->scope].recursive ? 1 : 0;
+  }
+  return context.code().add(context.unit->recursion_depth, Atom::integer(frames));
+}
+
+bool holds_function(const Object& object) {
+  return object.is(Kind::Closure) || object.is(Kind::Generator) ||
+         std::ranges::any_of(object.items, holds_function);
+}
+
+/// Refuses what only inlined code can do.
+void check_unit(Context& context, const ir::Function& function, const Object& result) {
+  const bool returns_view = std::ranges::count(varying_types(result), ir::Type::Ptr) > 0;
+  function.walk(ir::Function::kBody, [&](ir::InstId /*id*/, const ir::Inst& inst) {
+    if (ir::info(inst.op).effect == ir::Effect::Converges) {
+      throw context.error(inst.location,
+                          "a recursive function cannot use barriers or warp operations; use a loop, or do "
+                          "this outside the recursion");
+    }
+    if (returns_view && inst.op == ir::Op::Address &&
+        context.module.allocations[inst.attribute].space == ir::Space::Local) {
+      throw context.error(inst.location,
+                          "a recursive function that makes a local array cannot return an array; make the "
+                          "array in its caller");
+    }
+  });
+  if (holds_function(result)) {
+    context.fail("a recursive function cannot return a nested function; return numbers or tuples");
+  }
+}
+
+class Outliner {
+ public:
+  Outliner(Context& context, const Routine& routine, const Objects& parameters)
+      : context_(context), routine_(routine), inputs_(parameters), parameter_count_(parameters.size()) {
+    Captures captures(context);
+    captures.add(routine.code);
+    for (const Object& parameter : parameters) {
+      captures.add(parameter);
+    }
+    captured_ = captures.slots();
+    for (const Slot slot : captured_) {
+      inputs_.push_back(context.variables[slot].object);
+    }
+    pattern_ = input_pattern(context, routine, inputs_);
+  }
+
+  Outline& outline() {
+    const auto matches = [&](const Outline& known) {
+      return known.callee == routine_.code && known.source == routine_.source && known.inputs == pattern_;
+    };
+    const auto found = std::ranges::find_if(context_.outlines, matches);
+    return found != context_.outlines.end() ? *found : define();
+  }
+
+  Object emit_call(Outline& outline) {
+    outline.result_was_assumed = !outline.finished;
+    Atoms operands{recursion_depth(context_)};
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      conform(context_, snapshot(context_, inputs_[i]), pattern_.items[i], operands);
+    }
+    const Object result = outline.result.value_or(Object());
+    const Atoms values = context_.code().values(ir::Op::Call, varying_types(result), operands,
+                                                static_cast<std::int64_t>(outline.unit));
+    if (!outline.result) {
+      context_.code().end_path();
+    }
+    return instantiate(context_, result, values);
+  }
+
+ private:
+  /// A recursive call takes the result to be what the other paths have given so far, until that settles.
+  Outline& define() {
+    Outline& outline = context_.outlines.emplace_back(Outline{routine_.code, routine_.source, pattern_});
+    const auto forget_later_ones = [&] {
+      while (&context_.outlines.back() != &outline) {
+        context_.outlines.pop_back();
+      }
+    };
+    try {
+      for (int round = 0; round < kMaxTypingRounds; ++round) {
+        if (attempt(outline)) {
+          outline.finished = true;
+          return outline;
+        }
+        forget_later_ones();
+      }
+      context_.fail("the result type of '{}' keeps changing; annotate it, as in '-> float32'",
+                    routine_.code.scope->name());
+    } catch (const Error&) {
+      forget_later_ones();
+      context_.outlines.pop_back();
+      throw;
+    }
+  }
+
+  bool attempt(Outline& outline) {
+    outline.unit = context_.units.size();
+    outline.result_was_assumed = false;
+    Unit& unit = context_.units.emplace_back(std::string(routine_.code.scope->name()), outline.unit);
+    unit.caller = context_.frame;
+    unit.recursion_depth = unit.code.add_param(ir::Type::I64);
+    const Override inside(context_.unit, &unit);
+    const Variables::Mark outside = context_.variables.mark();
+    Object result = run(unit);
+    context_.variables.undo(outside);
+    if (!unit.code.reachable()) {
+      check_unit(context_, unit.code.function(), {});
+      unit.code.function().result_types = varying_types(outline.result.value_or(Object()));
+      return true;
+    }
+    std::vector<Binding> paths{{generalise(result), context_.location}};
+    if (outline.result) {
+      paths.push_back({*outline.result, context_.location});
+    }
+    Object pattern = join_paths(context_, paths, {0, outside.slots}, [] { return "the result"; });
+    const bool has_settled = !outline.result_was_assumed || outline.result == pattern;
+    outline.result = pattern;
+    check_unit(context_, unit.code.function(), result);
+    Atoms values;
+    conform(context_, result, pattern, values);
+    unit.code.function().result_types = varying_types(pattern);
+    context_.code().leave(ir::Op::Return, values);
+    return has_settled;
+  }
+
+  /// Gives a snapshot of the result.
+  Object run(Unit& unit) {
+    Objects inputs =
+        instantiate(context_, pattern_, [&](ir::Type type) { return unit.code.add_param(type); }).items;
+    for (std::size_t i = 0; i < captured_.size(); ++i) {
+      context_.variables.set(captured_[i], {inputs[parameter_count_ + i], context_.location});
+    }
+    inputs.resize(parameter_count_);
+    const Variables::Mark entry = context_.variables.mark();
+    const Object result = run_inline(context_, routine_, inputs);
+    const std::vector<Slot> written = context_.variables.written_since(entry);
+    for (const Slot slot : captured_) {
+      if (std::ranges::binary_search(written, slot)) {
+        context_.fail("a recursive function cannot assign the nonlocal {}; return the value instead",
+                      slot_name(context_, slot));
+      }
+    }
+    return unit.code.reachable() ? snapshot(context_, result) : Object();
+  }
+
+  Context& context_;
+  const Routine& routine_;
+  Objects inputs_;
+  std::size_t parameter_count_;
+  std::vector<Slot> captured_;
+  Object pattern_;
+};
+
+bool holds_instance(const Object& object) {
+  return object.is(Kind::Instance) || std::ranges::any_of(object.items, holds_instance);
+}
+
+bool is_over_budget(Context& context, const Routine& routine, const Objects& parameters) {
+  const Experience& known = context.experience[routine.code.scope];
+  return context.size > kInliningBudget && known.inlined_size > kAlwaysInlinedSize && !known.must_inline &&
+         routine.code.environment == nullptr && std::ranges::none_of(parameters, holds_instance) &&
+         std::ranges::none_of(parameters, holds_function);
+}
+
+}  // namespace
+
+std::optional<Object> try_outlined_call(Context& context, const Routine& routine, const Objects& parameters) {
+  if (closes_cycle(context, routine, parameters)) {
+    Outliner outliner(context, routine, parameters);
+    return outliner.emit_call(outliner.outline());
+  }
+  if (!is_over_budget(context, routine, parameters)) {
+    return std::nullopt;
+  }
+  const Checkpoint before(context);
+  try {
+    Outliner outliner(context, routine, parameters);
+    return outliner.emit_call(outliner.outline());
+  } catch (const Error&) {
+    // It needs a constant argument or holds a barrier. If the fault is its own, inlining will find it again.
+    before.restore();
+    context.experience[routine.code.scope].must_inline = true;
+    return std::nullopt;
+  }
+}
+
+void check_recursion_depth(Context& context) {
+  const Scope& scope = *context.environment().scope;
+  if (!context.experience[&scope].recursive) {
+    return;
+  }
+  // This check stays when the others are off, since the stack is only as deep as `max_depth`.
+  const Atom depth = recursion_depth(context);
+  const Atom fits = context.code().at_most(depth, Atom::integer(context.options.max_depth));
+  if (!fits.is(1)) {
+    const std::string complaint =
+        fmt::format("maximum recursion depth exceeded in '{}'; the option max_depth is {}", scope.name(),
+                    context.options.max_depth);
+    context.code().effect(ir::Op::Check, {fits},
+                          context.add_site(ErrorKind::Recursion, message_of(complaint)));
+  }
+}
+
+}  // namespace cudapy::lowering

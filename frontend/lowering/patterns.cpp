@@ -1,0 +1,330 @@
+#include "frontend/lowering/patterns.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/memory.h"
+
+namespace cudapy::lowering {
+namespace {
+
+using Reader = std::function<const Object&(Slot)>;
+
+Object snapshot_within(Context& context, Object object, const Reader& read, int depth) {
+  if (depth > kMaxDataDepth) {
+    context.fail("a value contains itself, or nests more than {} deep; refer to it by an array index instead",
+                 kMaxDataDepth);
+  }
+  if (object.is(Kind::Instance)) {
+    const Object& fields = read(*object.schema().slot);
+    if (fields.is(Kind::Conflict)) {
+      return fields;
+    }
+    object.kind = Kind::Snapshot;
+    object.items = fields.items;
+  }
+  for (Object& item : object.items) {
+    item = snapshot_within(context, std::move(item), read, depth + 1);
+    if (item.is(Kind::Conflict)) {
+      return item;
+    }
+  }
+  return object;
+}
+
+Atom unify_atoms(Atom left, Atom right) {
+  if (left.state == Atom::State::Open || right.state == Atom::State::Open) {
+    return left.state == Atom::State::Open ? right : left;
+  }
+  return left == right ? left : Atom::varying(left.type);
+}
+
+Object varying_number(NumberType type) {
+  return Number{type, Atom::varying(type.part()), Atom::varying(type.part())};
+}
+
+/// Gives `model` the unified atoms and items of the two.
+std::optional<Object> unify_parts(Object model, const Object& left, const Object& right) {
+  if (left.atoms.size() != right.atoms.size() || left.items.size() != right.items.size()) {
+    return std::nullopt;
+  }
+  model.atoms.clear();
+  model.items.clear();
+  for (std::size_t i = 0; i < left.atoms.size(); ++i) {
+    model.atoms.push_back(unify_atoms(left.atoms[i], right.atoms[i]));
+  }
+  for (std::size_t i = 0; i < left.items.size(); ++i) {
+    std::optional<Object> item = unify(left.items[i], right.items[i]);
+    if (!item) {
+      return std::nullopt;
+    }
+    model.items.push_back(std::move(*item));
+  }
+  return model;
+}
+
+std::optional<Object> unify_unbound(const Object& left, const Object& right) {
+  const auto flag_of = [](const Object& side) {
+    return side.is(Kind::MaybeBound) ? side.atoms.front() : Atom::boolean(!side.is(Kind::Unbound));
+  };
+  const auto value_of = [](const Object& side) -> const Object& {
+    return side.is(Kind::MaybeBound) ? side.items.front() : side;
+  };
+  std::optional<Object> value;
+  if (left.is(Kind::Unbound) || right.is(Kind::Unbound)) {
+    value = value_of(left.is(Kind::Unbound) ? right : left);
+  } else {
+    value = unify(value_of(left), value_of(right));
+  }
+  if (!value) {
+    return std::nullopt;
+  }
+  return Object(Kind::MaybeBound, {std::move(*value)}, {unify_atoms(flag_of(left), flag_of(right))});
+}
+
+std::optional<Object> unify_views(const Object& left, const Object& right) {
+  View view = left.view();
+  const Layout& other = right.layout();
+  if (view.layout.dtype != other.dtype || view.layout.scale != other.scale) {
+    return std::nullopt;
+  }
+  view.layout.alignment = std::min(view.layout.alignment, other.alignment);
+  view.layout.writable = view.layout.writable && other.writable;
+  return unify_parts(left.is(Kind::Record) ? Object::record(view) : Object(view), left, right);
+}
+
+bool has_fields(const Object& object) {
+  return object.is(Kind::Aggregate) || object.is(Kind::Snapshot) || object.is(Kind::Record);
+}
+
+std::optional<Object> unify_aggregates(const Object& left, const Object& right) {
+  if (left.is(Kind::Record) || right.is(Kind::Record)) {
+    const auto by_value = [](const Object& side) {
+      return side.is(Kind::Record) ? pattern_of(side.layout().dtype) : side;
+    };
+    return unify_aggregates(by_value(left), by_value(right));
+  }
+  const Schema& first = left.schema();
+  const Schema& second = right.schema();
+  if (first.sort() != second.sort()) {
+    return std::nullopt;
+  }
+  Schema schema = first.sort();
+  schema.slot = first.slot == second.slot ? first.slot : std::nullopt;
+  schema.writable = first.writable && second.writable;
+  std::ranges::set_union(first.origins, second.origins, std::back_inserter(schema.origins));
+  const Kind kind = left.is(Kind::Snapshot) ? Kind::Snapshot : right.kind;
+  return unify_parts(Object::aggregate(std::move(schema), {}, kind), left, right);
+}
+
+Object without_slot(Object snapshot) {
+  Schema schema = snapshot.schema();
+  schema.slot.reset();
+  return Object::aggregate(std::move(schema), std::move(snapshot.items), Kind::Snapshot);
+}
+
+void append_varying_types(const Object& pattern, std::vector<ir::Type>& types) {
+  for (const Atom atom : pattern.atoms) {
+    if (atom.state == Atom::State::Varying) {
+      types.push_back(atom.type);
+    }
+  }
+  for (const Object& item : pattern.items) {
+    append_varying_types(item, types);
+  }
+}
+
+void conform_parts(Context& context, const Object& object, const Object& pattern, Atoms& values) {
+  for (std::size_t i = 0; i < pattern.atoms.size(); ++i) {
+    if (pattern.atoms[i].state == Atom::State::Varying) {
+      values.push_back(object.atoms[i]);
+    }
+  }
+  for (std::size_t i = 0; i < pattern.items.size(); ++i) {
+    conform(context, object.items[i], pattern.items[i], values);
+  }
+}
+
+}  // namespace
+
+Object snapshot(Context& context, const Object& object, const Reader& read) {
+  return snapshot_within(context, object, read, 0);
+}
+
+Object snapshot(Context& context, const Object& object) {
+  return snapshot(context, object,
+                  [&](Slot slot) -> const Object& { return context.variables[slot].object; });
+}
+
+std::optional<Object> unify(const Object& left, const Object& right) {
+  const auto either_is = [&](Kind kind) { return left.is(kind) || right.is(kind); };
+  if (either_is(Kind::Conflict)) {
+    return left.is(Kind::Conflict) ? left : right;
+  }
+  if (either_is(Kind::MaybeBound) || left.is(Kind::Unbound) != right.is(Kind::Unbound)) {
+    return unify_unbound(left, right);
+  }
+  if (left.resembles(right)) {
+    return unify_parts(left, left, right);
+  }
+  if (left.is(Kind::Number) && right.is(Kind::Number)) {
+    return varying_number(join(left.type, right.type));
+  }
+  if (left.kind == right.kind && (left.is(Kind::Array) || left.is(Kind::Record))) {
+    if (std::optional<Object> view = unify_views(left, right)) {
+      return view;
+    }
+  }
+  return has_fields(left) && has_fields(right) ? unify_aggregates(left, right) : std::nullopt;
+}
+
+Object settle(const Context& context, Object pattern, Horizon horizon) {
+  if (pattern.is(Kind::Snapshot) && pattern.schema().slot) {
+    if (*pattern.schema().slot < horizon.slots) {
+      return Object::aggregate(pattern.schema(), {}, Kind::Instance);
+    }
+    pattern = without_slot(std::move(pattern));
+  }
+  if (pattern.is(Kind::Closure) || pattern.is(Kind::Generator)) {
+    const Environment& environment = *pattern.capture().environment;
+    if (environment.base + environment.scope->size() > horizon.slots) {
+      return Object::conflict({context.location,
+                               "a nested function cannot outlive the branch or loop in which its enclosing "
+                               "function was called; make that call before the branch or loop"});
+    }
+  }
+  for (Atom& atom : pattern.atoms) {
+    if (atom.state == Atom::State::Computed && atom.bits >= horizon.values) {
+      atom = Atom::varying(atom.type);
+    }
+  }
+  for (Object& item : pattern.items) {
+    item = settle(context, std::move(item), horizon);
+    if (item.is(Kind::Conflict)) {
+      return item;
+    }
+  }
+  return pattern;
+}
+
+Object generalise(Object pattern) {
+  for (Atom& atom : pattern.atoms) {
+    atom = Atom::varying(atom.type);
+  }
+  for (Object& item : pattern.items) {
+    item = generalise(std::move(item));
+  }
+  return pattern.is(Kind::Snapshot) ? without_slot(std::move(pattern)) : pattern;
+}
+
+Object outline_of(Object pattern) {
+  for (Atom& atom : pattern.atoms) {
+    if (atom.state != Atom::State::Varying) {
+      atom = {atom.type, Atom::State::Open};
+    }
+  }
+  for (Object& item : pattern.items) {
+    item = outline_of(std::move(item));
+  }
+  return pattern;
+}
+
+Object pattern_of(const DType& dtype) {
+  if (dtype.is_scalar()) {
+    return varying_number({dtype.scalar()});
+  }
+  if (const DType* element = dtype.row()) {
+    return generalise(View{Layout::of(*element), Atom::varying(ir::Type::Ptr), {}, {Atom{}}, {Atom{}}});
+  }
+  Objects items;
+  for (const RecordField& field : dtype.record()->fields) {
+    Object item = pattern_of(field.dtype);
+    for (auto extent = field.shape.rbegin(); extent != field.shape.rend(); ++extent) {
+      item = Object::tuple(Objects(*extent, item));
+    }
+    items.push_back(std::move(item));
+  }
+  return Object::aggregate(schema_of(dtype), std::move(items));
+}
+
+std::optional<std::pair<Number, NumberType>> find_misfit(const Object& object, const Object& pattern) {
+  if (pattern.is(Kind::MaybeBound) && !object.is(Kind::MaybeBound)) {
+    return find_misfit(object, pattern.items.front());
+  }
+  if (object.is(Kind::Number) && pattern.is(Kind::Number) && !can_hold(pattern.type, object.number())) {
+    return std::pair(object.number(), pattern.type);
+  }
+  for (std::size_t i = 0; i < std::min(object.items.size(), pattern.items.size()); ++i) {
+    if (auto misfit = find_misfit(object.items[i], pattern.items[i])) {
+      return misfit;
+    }
+  }
+  return std::nullopt;
+}
+
+void conform(Context& context, const Object& object, const Object& pattern, Atoms& values) {
+  if (object.is(Kind::Unbound)) {
+    for (const ir::Type type : varying_types(pattern)) {
+      values.push_back(Atom::constant(type, 0));
+    }
+  } else if (pattern.is(Kind::MaybeBound) && !object.is(Kind::MaybeBound)) {
+    conform_parts(context, Object(Kind::MaybeBound, {object}, {Atom::boolean(true)}), pattern, values);
+  } else if (pattern.is(Kind::Number)) {
+    conform_parts(context, convert(context, object.number(), pattern.type), pattern, values);
+  } else if (object.is(Kind::Record) && has_fields(pattern) && !pattern.is(Kind::Record)) {
+    conform_parts(context, load_value(context, object.view()), pattern, values);
+  } else {
+    conform_parts(context, object, pattern, values);
+  }
+}
+
+std::vector<ir::Type> varying_types(const Object& pattern) {
+  std::vector<ir::Type> types;
+  append_varying_types(pattern, types);
+  return types;
+}
+
+Object instantiate(Context& context, Object pattern, const std::function<Atom(ir::Type)>& next) {
+  for (Atom& atom : pattern.atoms) {
+    if (atom.state == Atom::State::Varying) {
+      atom = next(atom.type);
+    }
+  }
+  for (Object& item : pattern.items) {
+    item = instantiate(context, std::move(item), next);
+  }
+  if (!pattern.is(Kind::Snapshot)) {
+    return pattern;
+  }
+  if (pattern.schema().slot) {
+    return Object::aggregate(pattern.schema(), {}, Kind::Instance);
+  }
+  return merged_instance(context, pattern.schema(), std::move(pattern.items));
+}
+
+Object instantiate(Context& context, Object pattern, const Atoms& values) {
+  auto next = values.begin();
+  return instantiate(context, std::move(pattern), [&](ir::Type /*type*/) { return *next++; });
+}
+
+std::optional<Object> select(Context& context, Atom condition, const Object& if_true,
+                             const Object& if_false) {
+  const Object first = snapshot(context, if_true);
+  const Object second = snapshot(context, if_false);
+  const std::optional<Object> pattern = unify(first, second);
+  if (!pattern) {
+    return std::nullopt;
+  }
+  Atoms chosen;
+  Atoms others;
+  conform(context, first, *pattern, chosen);
+  conform(context, second, *pattern, others);
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    chosen[i] = context.code().select(condition, chosen[i], others[i]);
+  }
+  return instantiate(context, *pattern, chosen);
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,280 @@
+#include "frontend/lowering/statements.h"
+
+#include <algorithm>
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/attributes.h"
+#include "frontend/lowering/expressions.h"
+#include "frontend/lowering/iteration.h"
+#include "frontend/lowering/names.h"
+#include "frontend/lowering/subscripts.h"
+#include "frontend/lowering/text.h"
+
+namespace cudapy::lowering {
+namespace {
+
+bool is_iterator(const Object& object) {
+  return object.is(Kind::Generator) || object.is(Kind::Enumerate) || object.is(Kind::Zip) ||
+         object.is(Kind::Reversed);
+}
+
+bool is_unpacking(const ast::Expr* target) { return target->is<ast::Tuple>() || target->is<ast::List>(); }
+
+void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
+  const auto star = std::ranges::find_if(targets, &ast::Expr::is<ast::Starred>);
+  const bool has_star = star != targets.end();
+  if (value.is(Kind::Number)) {
+    context.fail("one {} cannot be unpacked into {} names; use one name, or give it a tuple",
+                 type_name(value), targets.size());
+  }
+  Objects items = items_of(context, value, has_star ? std::nullopt : std::optional(targets.size()));
+  if (has_star ? items.size() + 1 < targets.size() : items.size() != targets.size()) {
+    context.fail("{} values cannot be unpacked into {} names; make the counts agree", items.size(),
+                 targets.size());
+  }
+  if (has_star) {
+    const auto first = items.begin() + (star - targets.begin());
+    const auto last = items.end() - (targets.end() - star - 1);
+    Object rest = Object::tuple({first, last});
+    items.insert(items.erase(first, last), std::move(rest));
+  }
+  // In `a[i], a[j] = a[j], a[i]`, the first store must not change the second value.
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (targets[i]->is<ast::Subscript>() && items[i].is(Kind::Record) && find_schema(items[i])->of_class) {
+      items[i] = Object::aggregate(*find_schema(items[i]), values_of(context, items[i]));
+    }
+  }
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const auto* starred = targets[i]->as<ast::Starred>();
+    assign(context, starred != nullptr ? *starred->value : *targets[i], items[i]);
+  }
+}
+
+void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr& expr) {
+  const auto* name = targets.front()->as<ast::Name>();
+  const bool names_result = name != nullptr && !context.in_prelude();
+  const Override naming(context.assigned_name, names_result ? std::string_view(name->id) : "");
+  const bool is_unpacked = std::ranges::all_of(targets, is_unpacking);
+  const Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
+  if (!is_unpacked && is_iterator(value)) {
+    context.fail("an iterator cannot be kept in a name; write it in the loop itself, or wrap it in tuple()");
+  }
+  for (const ast::Expr* target : targets) {
+    assign(context, *target, value);
+  }
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Assign& node) {
+  run_assignment(context, node.targets, *node.value);
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::AnnAssign& node) {
+  if (node.value != nullptr) {
+    run_assignment(context, {node.target}, *node.value);
+  }
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::AugAssign& node) {
+  const Visit at(context, *node.target);
+  const auto updated = [&](const Object& old) { return evaluate_update(context, node.op, old, *node.value); };
+  if (const auto* subscript = node.target->as<ast::Subscript>()) {
+    const Object object = evaluate(context, *subscript->value);
+    const Object index = evaluate(context, *subscript->slice);
+    set_item(context, object, index, updated(get_item(context, object, index)));
+  } else if (const auto* attribute = node.target->as<ast::Attribute>()) {
+    const Object object = evaluate(context, *attribute->value);
+    set_attribute(context, object, attribute->attr, updated(get_attribute(context, object, attribute->attr)));
+  } else {
+    assign(context, *node.target, updated(evaluate(context, *node.target)));
+  }
+}
+
+Producer block(Context& context, const ast::Body& body) {
+  return [&context, &body] {
+    run_block(context, body);
+    return Object();
+  };
+}
+
+LoopSource source_of(const Context& context, const ast::Stmt& stmt) {
+  return {&stmt, &context.environment(), &context.environment().scope->flow(stmt)};
+}
+
+void run(Context& context, const ast::Stmt& stmt, const ast::If& node) {
+  branch(context, test(context, *node.test), block(context, node.body), block(context, node.orelse),
+         source_of(context, stmt).live_after());
+}
+
+void run_loop_body(Context& context, const ast::Body& body, Junction& on_break, Junction& on_continue) {
+  const Override breaks(context.frame->on_break, &on_break);
+  const Override continues(context.frame->on_continue, &on_continue);
+  run_block(context, body);
+}
+
+void run(Context& context, const ast::Stmt& stmt, const ast::For& node) {
+  const Object iterable = evaluate_iterable(context, *node.iter);
+  const LoopSource source = source_of(context, stmt);
+  run_scope(context, source.live_after(), [&](Junction& after) {
+    for_each(context, source, iterable, [&](const Object& item, Junction& next) {
+      assign(context, *node.target, item);
+      run_loop_body(context, node.body, after, next);
+    });
+    return block(context, node.orelse)();
+  });
+}
+
+void run(Context& context, const ast::Stmt& stmt, const ast::While& node) {
+  const LoopSource source = source_of(context, stmt);
+  const bool has_else = !node.orelse.empty();
+  run_scope(context, source.live_after(), [&](Junction& after) {
+    open_loop(context, source, has_else ? LiveSlots() : source.live_after(),
+              [&](Junction& next, Junction& exit) {
+                const auto leave = [&] {
+                  exit.arrive();
+                  return Object();
+                };
+                branch(context, test(context, *node.test), [] { return Object(); }, leave);
+                run_loop_body(context, node.body, has_else ? after : exit, next);
+              });
+    return block(context, node.orelse)();
+  });
+}
+
+void jump(Context& context, Junction* target) {
+  if (target == nullptr) {
+    context.fail("'break' and 'continue' belong inside a loop; use 'return' to end the thread");
+  }
+  target->arrive();
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Break& /*node*/) {
+  jump(context, context.frame->on_break);
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Continue& /*node*/) {
+  jump(context, context.frame->on_continue);
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Return& node) {
+  return_from(context, node.value != nullptr ? evaluate(context, *node.value) : Object::none());
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::ExprStmt& node) {
+  discard(context, *node.value);
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::FunctionDef& node) {
+  Objects decorators;
+  for (const ast::Expr* decorator : node.decorator_list) {
+    decorators.push_back(evaluate(context, *decorator));
+  }
+  Object function = make_closure(context, context.host.scope(node));
+  for (auto decorator = decorators.rbegin(); decorator != decorators.rend(); ++decorator) {
+    function = call(context, *decorator, {{function}});
+  }
+  write_name(context, node.name, function);
+}
+
+void end_thread(Context& context, ErrorKind kind, const Text& text, RaisedClass raised = {}) {
+  if (text.values.size() > ir::kMaxFailureValues) {
+    context.fail("an error's message can carry at most {} numbers; print() the others",
+                 ir::kMaxFailureValues);
+  }
+  context.code().leave(ir::Op::Fail, text.values, context.add_site(kind, text.message, std::move(raised)));
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Assert& node) {
+  if (!context.options.checks) {
+    return;
+  }
+  const Atom holds = test(context, *node.test);
+  const auto message = [&] {
+    Text text;
+    text.append(context, node.msg != nullptr
+                             ? evaluate(context, *node.msg)
+                             : Object::string(fmt::format("assertion failed: {}", context.text(*node.test))));
+    return text;
+  };
+  const auto fail = [&] {
+    end_thread(context, ErrorKind::Assertion, message());
+    return Object();
+  };
+  if (holds.is_constant() || (node.msg != nullptr && !node.msg->is<ast::Constant>())) {
+    branch(context, holds, [] { return Object(); }, fail);
+  } else if (const Text text = message(); text.values.empty()) {
+    context.code().effect(ir::Op::Check, {holds}, context.add_site(ErrorKind::Assertion, text.message));
+  } else {
+    branch(context, holds, [] { return Object(); }, fail);
+  }
+}
+
+void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Raise& node) {
+  if (node.exc == nullptr || node.cause != nullptr) {
+    context.fail(
+        "a kernel has no exception in hand to raise again or chain; write raise ValueError(\"...\")");
+  }
+  const auto* with_arguments = node.exc->as<ast::Call>();
+  const Object named = evaluate(context, with_arguments != nullptr ? *with_arguments->func : *node.exc);
+  const auto* raised = named.host<RaisedClass>();
+  if (raised == nullptr || (with_arguments != nullptr && !with_arguments->keywords.empty())) {
+    context.fail(
+        "'raise' needs an exception class and positional arguments, as in raise ValueError(\"...\")");
+  }
+  Objects arguments;
+  for (const ast::Expr* argument : with_arguments != nullptr ? with_arguments->args : ast::Exprs()) {
+    arguments.push_back(evaluate(context, *argument));
+  }
+  Text text;
+  if (!arguments.empty()) {
+    text.append(context, arguments.size() == 1 ? arguments.front() : Object::tuple(arguments));
+  }
+  end_thread(context, ErrorKind::Raised, text, *raised);
+}
+
+void run_other(Context& context, const ast::Stmt& stmt) {
+  if (stmt.is<ast::Pass>() || stmt.is<ast::Global>() || stmt.is<ast::Nonlocal>()) {
+    return;
+  }
+  std::string_view advice = "move it out of the function";
+  if (stmt.is<ast::Try>()) {
+    advice = "test for the condition with 'if', or catch the error around the launch";
+  } else if (stmt.is<ast::Match>()) {
+    advice = "use 'if' and 'elif'";
+  } else if (stmt.is<ast::Delete>()) {
+    advice = "remove it, since a kernel's names hold no memory";
+  }
+  context.fail("{} is not supported in kernels; {}", ast::describe(stmt), advice);
+}
+
+template <typename Other>
+void run(Context& context, const ast::Stmt& stmt, const Other& /*node*/) {
+  run_other(context, stmt);
+}
+
+}  // namespace
+
+void run_block(Context& context, const ast::Body& body) {
+  for (const ast::Stmt* stmt : body) {
+    if (!context.code().reachable()) {
+      return;
+    }
+    const Visit at(context, stmt->span);
+    std::visit([&](const auto& node) { run(context, *stmt, node); }, stmt->node);
+  }
+}
+
+void assign(Context& context, const ast::Expr& target, const Object& value) {
+  const Visit at(context, target);
+  if (const auto* name = target.as<ast::Name>()) {
+    write_name(context, name->id, value);
+  } else if (const auto* subscript = target.as<ast::Subscript>()) {
+    const Object object = evaluate(context, *subscript->value);
+    set_item(context, object, evaluate(context, *subscript->slice), value);
+  } else if (const auto* attribute = target.as<ast::Attribute>()) {
+    set_attribute(context, evaluate(context, *attribute->value), attribute->attr, value);
+  } else {
+    unpack(context, ast::children(target).exprs, value);
+  }
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,162 @@
+#include "frontend/lowering/text.h"
+
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/expressions.h"
+
+namespace cudapy::lowering {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+constexpr std::size_t kMaxWidthDigits = 4;
+
+/// Reads `[[fill]align][sign][z][#][0][width][grouping][.precision][type]`.
+class Specification {
+ public:
+  explicit Specification(std::string_view text) : rest_(text) {
+    const auto is_continuation = [](char byte) {
+      return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+    };
+    std::size_t fill = 1;
+    while (fill < text.size() && is_continuation(text[fill])) {
+      ++fill;
+    }
+    if (fill < text.size() && std::string_view("<>=^").find(text[fill]) != std::string_view::npos) {
+      rest_.remove_prefix(fill);
+    }
+    for (const std::string_view choices : {"<>=^", "+- ", "z", "#"}) {
+      take(choices);
+    }
+    take_digits();
+    take(",_");
+    has_precision_ = take(".");
+    is_valid_ = (!has_precision_ || take_digits()) && rest_.size() <= 1;
+  }
+
+  bool suits(NumberType type) const {
+    if (!is_valid_) {
+      return false;
+    }
+    if (rest_.find_first_of(type.is_complex() ? "eEfFgG" : "eEfFgG%") == 0) {
+      return true;
+    }
+    if (type.is_integral()) {
+      return !has_precision_ && (rest_.empty() || rest_.find_first_of("bcdnoxX") == 0);
+    }
+    return rest_.empty() || rest_ == "n";
+  }
+
+ private:
+  bool take(std::string_view choices) {
+    const bool found = rest_.find_first_of(choices) == 0;
+    rest_.remove_prefix(found ? 1 : 0);
+    return found;
+  }
+
+  bool take_digits() {
+    std::size_t count = 0;
+    while (count < kMaxWidthDigits && take(kDigits)) {
+      ++count;
+    }
+    return count > 0;
+  }
+
+  std::string_view rest_;
+  bool has_precision_ = false;
+  bool is_valid_ = false;
+};
+
+void append_number(Context& context, Text& text, const Object& number, std::string_view specification) {
+  if (!Specification(specification).suits(number.type)) {
+    context.fail("'{}' is not a format for {}; use one such as '{}'", specification, type_name(number),
+                 number.is_integral() ? "5d" : "8.3f");
+  }
+  using Piece = ir::MessagePiece::Kind;
+  text.message.push_back({number.type.is_complex() ? Piece::Complex : Piece::Scalar,
+                          std::string(specification), number.type.part()});
+  text.values.insert(text.values.end(), number.atoms.begin(), number.atoms.end());
+}
+
+void append_quoted(Context& context, Text& text, const Object& object) {
+  const std::string_view quote = object.host<std::string>() != nullptr ? "'" : "";
+  text.append(quote);
+  text.append(context, object);
+  text.append(quote);
+}
+
+void append_aggregate(Context& context, Text& text, const Object& object, const Schema& schema) {
+  const Objects fields = values_of(context, object);
+  const std::vector<std::string> names = field_names(context, {schema.of_class});
+  text.append(schema.of_class ? schema.of_class->name() + "(" : "(");
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    text.append(i > 0 ? ", " : "");
+    text.append(names.empty() ? "" : names[i] + "=");
+    append_quoted(context, text, fields[i]);
+  }
+  text.append(fields.size() == 1 && names.empty() ? ",)" : ")");
+}
+
+/// A string or a plain integer, whose text is known now.
+std::optional<std::string> known_text(const Object& object) {
+  if (const auto* text = object.host<std::string>()) {
+    return *text;
+  }
+  const bool is_integer = object.is_integral() && !object.type.is_bool();
+  return is_integer && object.is_constant() ? std::optional(object.number().text()) : std::nullopt;
+}
+
+}  // namespace
+
+void Text::append(std::string_view words) {
+  if (message.empty() || message.back().kind != ir::MessagePiece::Kind::Text) {
+    message.emplace_back();
+  }
+  message.back().text += words;
+}
+
+void Text::append(Context& context, const Object& object, std::string_view specification) {
+  if (object.is(Kind::Number)) {
+    append_number(context, *this, object, specification);
+  } else if (!specification.empty()) {
+    context.fail("only numbers take a format in a kernel, not {}; drop the ':{}'", type_name(object),
+                 specification);
+  } else if (const auto* words = object.host<std::string>()) {
+    append(*words);
+  } else if (object.is(Kind::Text)) {
+    for (std::size_t i = 0; i < object.items.size(); i += 2) {
+      append(context, object.items[i], *object.items[i + 1].host<std::string>());
+    }
+  } else if (const std::optional<Schema> schema = find_schema(object)) {
+    append_aggregate(context, *this, object, *schema);
+  } else if (const auto* dtype = object.host<DType>(); dtype != nullptr || object.is_none()) {
+    append(dtype != nullptr ? dtype->name() : "None");
+  } else {
+    context.fail("{} cannot be written as text in a kernel; print numbers, such as one element of an array",
+                 type_name(object));
+  }
+}
+
+Object evaluate_f_string(Context& context, const ast::JoinedStr& node) {
+  Objects parts;
+  std::optional<std::string> whole = "";
+  for (const ast::Expr* part : node.values) {
+    const auto* field = part->as<ast::FormattedValue>();
+    Object value = evaluate(context, field != nullptr ? *field->value : *part);
+    const bool has_format = field != nullptr && field->format_spec != nullptr;
+    Object format = has_format ? evaluate(context, *field->format_spec) : Object::string("");
+    if (format.host<std::string>() == nullptr) {
+      context.fail("a format must be known at compile time; write the width and the precision as literals");
+    }
+    if (field != nullptr && field->conversion != 0 && field->conversion != 's' &&
+        value.host<std::string>() != nullptr) {
+      value = Object::string(fmt::format("'{}'", *value.host<std::string>()));
+    }
+    const std::optional<std::string> known = has_format ? std::nullopt : known_text(value);
+    whole = whole && known ? std::optional(*whole + *known) : std::nullopt;
+    parts.push_back(find_schema(value) ? Object::aggregate(*find_schema(value), values_of(context, value))
+                                       : value);
+    parts.push_back(std::move(format));
+  }
+  return whole ? Object::string(std::move(*whole)) : Object(Kind::Text, std::move(parts));
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,219 @@
+"""Complex arithmetic and `cmath`, in the precision of the arguments.
+
+The inverse functions follow Kahan's "Branch Cuts for Complex Elementary Functions", so the sign of a zero
+chooses the side of a cut.
+"""
+
+import cmath
+import math
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _complex
+
+MOST_FACTORS = 100
+
+
+def multiply(a, b):
+    return _complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+
+
+def divide(a, b):
+    """Smith's method, which does not square the divisor."""
+    if abs(b.real) < abs(b.imag):
+        a, b = _complex(a.imag, -a.real), _complex(b.imag, -b.real)
+    if b.real == 0 and b.imag == 0:
+        return _complex(a.real / 0.0, a.imag / 0.0)
+    ratio = b.imag / b.real
+    scale = 1 / (b.real + b.imag * ratio)
+    return _complex((a.real + a.imag * ratio) * scale, (a.imag - a.real * ratio) * scale)
+
+
+def whole_power(base, exponent):
+    result = cp._like(1, base)
+    count = abs(exponent)
+    while count > 0:
+        if count & 1:
+            result *= base
+        base *= base
+        count >>= 1
+    return 1 / result if exponent < 0 else result
+
+
+def power(base, exponent):
+    if exponent.imag == 0 and abs(exponent.real) < MOST_FACTORS and exponent.real.is_integer():
+        return whole_power(base, int(exponent.real))
+    if base == 0:
+        return 0.0 if exponent.real > 0 else complex(math.nan, math.nan)
+    return exp(exponent * log(base))
+
+
+def times_i(z):
+    return _complex(-z.imag, z.real)
+
+
+def over_i(z):
+    return _complex(z.imag, -z.real)
+
+
+def scaled(z, factor):
+    return _complex(z.real * factor, z.imag * factor)
+
+
+def isnan(z):
+    return math.isnan(z.real) or math.isnan(z.imag)
+
+
+def isinf(z):
+    return math.isinf(z.real) or math.isinf(z.imag)
+
+
+def isfinite(z):
+    return math.isfinite(z.real) and math.isfinite(z.imag)
+
+
+def rint(z):
+    return _complex(np.rint(z.real), np.rint(z.imag))
+
+
+def phase(z):
+    return math.atan2(z.imag, z.real)
+
+
+def polar(z):
+    return abs(z), phase(z)
+
+
+def rect(r, phi):
+    return _complex(r * math.cos(phi), phi * math.copysign(1.0, r) if phi == 0 else r * math.sin(phi))
+
+
+def sqrt(z):
+    x, y = abs(z.real), abs(z.imag)
+    if y == math.inf:
+        return _complex(y, z.imag)
+    if x == 0 and y == 0:
+        return _complex(x, z.imag)
+    # Scaling by a square keeps the sum from overflowing, and its half from losing bits.
+    root_of_scale = cp._like(0.5 if x + y > 1 else 2.0**30, x)
+    x, y = x * root_of_scale * root_of_scale, y * root_of_scale * root_of_scale
+    larger = math.sqrt((x + math.hypot(x, y)) * 0.5) / root_of_scale
+    smaller = abs(z.imag) / (2 * larger)
+    if z.real >= 0:
+        return _complex(larger, math.copysign(smaller, z.imag))
+    return _complex(smaller, math.copysign(larger, z.imag))
+
+
+def exp(z):
+    if z.real == -math.inf and not math.isfinite(z.imag):
+        return 0.0
+    return rect(math.exp(z.real), z.imag)
+
+
+def exp2(z):
+    return rect(math.exp2(z.real), z.imag * math.log(2))
+
+
+def expm1(z):
+    half_sine = math.sin(z.imag / 2)
+    real = math.expm1(z.real) * math.cos(z.imag) - 2 * half_sine * half_sine
+    return _complex(real, math.exp(z.real) * math.sin(z.imag))
+
+
+def log(z):
+    size = abs(z)
+    if 0.7 < size < 1.7:
+        large, small = max(abs(z.real), abs(z.imag)), min(abs(z.real), abs(z.imag))
+        return _complex(math.log1p((large - 1) * (large + 1) + small * small) / 2, phase(z))
+    if size == math.inf:
+        return _complex(math.log(abs(scaled(z, 0.5))) + math.log(2), phase(z))
+    return _complex(math.log(size), phase(z))
+
+
+def log_to_base(z, base=None):
+    result = np.log(_complex(z.real, z.imag))
+    return result if base is None else result / cmath.log(base)
+
+
+def log2(z):
+    return scaled(log(z), 1 / math.log(2))
+
+
+def log10(z):
+    return scaled(log(z), 1 / math.log(10))
+
+
+def log1p(z):
+    return log(_complex(z.real + 1, z.imag))
+
+
+def product(x, y):
+    """Keeps an exact zero `y`, even beside an infinite `x`."""
+    return y * math.copysign(1.0, x) if y == 0 else x * y
+
+
+def sinh(z):
+    return _complex(math.sinh(z.real) * math.cos(z.imag), product(math.cosh(z.real), math.sin(z.imag)))
+
+
+def cosh(z):
+    return _complex(math.cosh(z.real) * math.cos(z.imag), product(math.sinh(z.real), math.sin(z.imag)))
+
+
+def tanh(z):
+    if abs(z.real) > 20:
+        tail = 4 * math.sin(z.imag) * math.cos(z.imag) * math.exp(-2 * abs(z.real))
+        return _complex(math.copysign(1.0, z.real), tail)
+    tangent, sine = math.tan(z.imag), math.sinh(z.real)
+    secant_squared = 1 + tangent * tangent
+    divisor = 1 + secant_squared * sine * sine
+    return _complex(secant_squared * math.cosh(z.real) * sine / divisor, tangent / divisor)
+
+
+def sin(z):
+    return over_i(sinh(times_i(z)))
+
+
+def cos(z):
+    return cosh(times_i(z))
+
+
+def tan(z):
+    return over_i(tanh(times_i(z)))
+
+
+def asin(z):
+    below, above = sqrt(_complex(1 - z.real, -z.imag)), sqrt(_complex(1 + z.real, z.imag))
+    real = math.atan2(z.real, below.real * above.real - below.imag * above.imag)
+    return _complex(real, math.asinh(below.real * above.imag - below.imag * above.real))
+
+
+def acos(z):
+    below, above = sqrt(_complex(1 - z.real, -z.imag)), sqrt(_complex(1 + z.real, z.imag))
+    imag = math.asinh(above.real * below.imag - above.imag * below.real)
+    return _complex(2 * math.atan2(below.real, above.real), imag)
+
+
+def asinh(z):
+    return over_i(asin(times_i(z)))
+
+
+def acosh(z):
+    below, above = sqrt(_complex(z.real - 1, z.imag)), sqrt(_complex(z.real + 1, z.imag))
+    real = math.asinh(below.real * above.real + below.imag * above.imag)
+    return _complex(real, 2 * math.atan2(below.imag, above.real))
+
+
+def atanh(z):
+    x, y = abs(z.real), z.imag
+    size = abs(z)
+    if size > 1e18:
+        real = 0.0 if size == math.inf else x / size / size
+        return _complex(math.copysign(real, z.real), math.copysign(math.pi / 2, y))
+    real = math.log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4
+    return _complex(math.copysign(real, z.real), math.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2)
+
+
+def atan(z):
+    return over_i(atanh(times_i(z)))

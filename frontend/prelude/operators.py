@@ -1,0 +1,91 @@
+"""The operators that take more than one instruction. Operands arrive with one type."""
+
+import math
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import cuda
+
+
+def float_modulo(a, b):
+    rest = math.fmod(a, b)
+    if rest == 0:
+        return math.copysign(0.0, b)
+    return rest + b if (rest < 0) != (b < 0) else rest
+
+
+def float_floor_divide(a, b):
+    if b == 0:
+        return a / b
+    rest = math.fmod(a, b)
+    quotient = (a - rest) / b
+    if rest != 0 and (rest < 0) != (b < 0):
+        quotient -= 1
+    if quotient == 0:
+        return math.copysign(0.0, a / b)
+    # The quotient is a whole number but for rounding.
+    whole = np.floor(quotient)
+    return whole + 1 if quotient - whole > 0.5 else whole
+
+
+def half_power(x):
+    return np.where(x == -math.inf, math.inf, math.sqrt(x) + 0.0)
+
+
+def integer_power(base, exponent):
+    result = 1
+    while exponent > 0:
+        if exponent & 1:
+            result *= base
+        base *= base
+        exponent >>= 1
+    return result
+
+
+def divmod(a, b):
+    return a // b, a % b
+
+
+def add_modulo(a, b, modulus):
+    return a - (modulus - b) if a >= modulus - b else a + b
+
+
+def multiply_modulo(a, b, modulus):
+    if modulus <= 1 << 32:
+        return a * b % modulus
+    product = cp.uint64(0)
+    while b > 0:
+        if b & 1:
+            product = add_modulo(product, a, modulus)
+        a = add_modulo(a, a, modulus)
+        b >>= 1
+    return product
+
+
+def pow(base, exp, mod=None):
+    if mod is None:
+        return base**exp
+    if not (isinstance(base, int) and isinstance(exp, int) and isinstance(mod, int)):
+        cp._refuse("pow() with a modulus needs three integers; use (base ** exp) % mod for floats")
+    if mod == 0 or exp < 0:
+        raise ValueError("pow() with a modulus needs an exponent of 0 or more, and a modulus other than 0")
+    modulus = cp.uint64(abs(mod))
+    factor = abs(base) % modulus
+    if base < 0:
+        factor = (modulus - factor) % modulus
+    result = 1 % modulus
+    while exp > 0:
+        if exp & 1:
+            result = multiply_modulo(result, factor, modulus)
+        factor = multiply_modulo(factor, factor, modulus)
+        exp >>= 1
+    return cp._like(result - modulus if mod < 0 and result != 0 else result, base + mod)
+
+
+def bit_count(x):
+    return cuda.popc(abs(x))
+
+
+def bit_length(x):
+    return 64 - cuda.clz(abs(x))

@@ -1,0 +1,63 @@
+"""Philox 4x32-10 (Salmon and others, 2011): a random value is a pure function of a seed and a counter."""
+
+import math
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import float32, uint32, uint64
+
+ROUNDS = 10
+MULTIPLIER_0 = 0xD2511F53
+MULTIPLIER_1 = 0xCD9E8D57
+KEY_STEP_0 = 0x9E3779B9
+KEY_STEP_1 = 0xBB67AE85
+
+
+def philox(counter, key):
+    """Four uint32 words from a counter of four and a key of two."""
+    c0, c1, c2, c3 = (uint32(word) for word in counter)
+    k0, k1 = (uint32(word) for word in key)
+    for _ in cp.unroll(range(ROUNDS)):
+        p0, p1 = uint64(c0) * MULTIPLIER_0, uint64(c2) * MULTIPLIER_1
+        c0, c1, c2, c3 = uint32(p1 >> 32) ^ c1 ^ k0, uint32(p1), uint32(p0 >> 32) ^ c3 ^ k1, uint32(p0)
+        k0, k1 = uint32(k0 + KEY_STEP_0), uint32(k1 + KEY_STEP_1)
+    return c0, c1, c2, c3
+
+
+def halves(number):
+    if not isinstance(number, int):
+        cp._refuse("a seed and a counter must be integers; convert them with int()")
+    return number, uint64(number) >> 32
+
+
+def words(seed, counter):
+    """A pair of integers as the counter fills all four of its words."""
+    low, high = counter if isinstance(counter, tuple) else (counter, 0)
+    return philox(halves(low) + halves(high), halves(seed))
+
+
+def unit(low, high, dtype):
+    """A multiple of the type's epsilon over two, in [0, 1)."""
+    digits = np.finfo(dtype).nmant + 1
+    if digits > 32:
+        return dtype((uint64(high) << 32 | low) >> 64 - digits) * 2.0**-digits
+    return dtype(float32(uint32(low >> 32 - digits)) * 2.0**-digits)
+
+
+def bits(seed, counter):
+    low, high, _, _ = words(seed, counter)
+    return uint64(high) << 32 | low
+
+
+def uniform(seed, counter, dtype=float32):
+    low, high, _, _ = words(seed, counter)
+    return unit(low, high, dtype)
+
+
+def normal(seed, counter, dtype=float32):
+    """By the Box-Muller transform."""
+    w0, w1, w2, w3 = words(seed, counter)
+    working = np.promote_types(dtype, float32)
+    radius = math.sqrt(-2 * math.log(1 - unit(w0, w1, working)))
+    return dtype(radius * math.cospi(2 * unit(w2, w3, working)))

@@ -1,0 +1,51 @@
+"""Python's built-ins over anything that a `for` loop takes."""
+
+import cudapy as cp
+
+
+def sum(iterable, start=0):
+    for item in iterable:
+        start = start + item
+    return start
+
+
+def any(iterable):
+    for item in iterable:
+        if item:
+            return True
+    return False
+
+
+def all(iterable):
+    for item in iterable:
+        if not item:
+            return False
+    return True
+
+
+def map(function, *iterables):
+    return (function(*items) for items in zip(*iterables))
+
+
+def contains(iterable, wanted):
+    return any(item == wanted for item in iterable)
+
+
+def in_range(x, bounds):
+    start, stop, step = bounds
+    inside = start <= x < stop if step > 0 else stop < x <= start
+    return inside and (step == 1 or (cp.int64(x) - start) % step == 0)
+
+
+def extreme(iterable, precedes, key, default):
+    found = False
+    for item in iterable:
+        rank = item if key is None else key(item)
+        if not found or precedes(rank, best_rank):
+            best, best_rank = item, rank
+        found = True
+    if found:
+        return best
+    if default is None:
+        raise ValueError("min() or max() of an empty sequence")
+    return default
