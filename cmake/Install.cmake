@@ -4,6 +4,8 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cudapy)
 install(TARGETS cudapy EXPORT cudapy INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS cudapy-dump)
+set_target_properties(cudapy-dump PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 foreach(folder ${CUDAPY_PUBLIC_INCLUDE_DIRS})
   install(DIRECTORY ${folder}/cudapy TYPE INCLUDE)
 endforeach()
@@ -14,5 +16,5 @@ install(FILES ${PROJECT_BINARY_DIR}/cudapyConfigVersion.cmake DESTINATION ${pack
 
 if(CUDAPY_PYTHON)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS cudapy _native DESTINATION cudapy COMPONENT wheel EXCLUDE_FROM_ALL)
+  install(TARGETS cudapy cudapy-dump _native DESTINATION cudapy COMPONENT wheel EXCLUDE_FROM_ALL)
 endif()

@@ -216,7 +216,7 @@ void Grammar::fstring_field(StringParts& parts, StringPrefix prefix) {
   ast::FormattedValue field{assigned_value(), 0, nullptr};
   const bool echoes = accept(TokenKind::Equal);
   if (echoes) {
-    const std::string_view written(opening.text.data() + 1, peek().text.data());
+    const std::string written = text_between(opening, peek());
     string_text(parts, {{.raw = true}, written}, opening.span);
   }
   flush_text(parts);

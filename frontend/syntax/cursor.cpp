@@ -55,6 +55,19 @@ ast::Span Cursor::span_from(ast::Span start) const {
   return {start.line, start.offset, tokens_[last].span.end_line, tokens_[last].span.end_offset};
 }
 
+std::string Cursor::text_between(const Token& first, const Token& last) {
+  std::string text;
+  for (const Token* token = &first; token != &last; ++token) {
+    text += token != &first ? token->text : "";
+    bool in_comment = false;
+    for (const char byte : std::string_view(token->text.data() + token->text.size(), token[1].text.data())) {
+      in_comment = byte == '#' || (in_comment && byte != '\n' && byte != '\r');
+      text.append(in_comment ? 0 : 1, byte);
+    }
+  }
+  return text;
+}
+
 void Cursor::fail(ast::Span where, std::string_view message) const {
   throw ir::compile_error(*tree_.source, where.line, where.offset, message);
 }

@@ -56,6 +56,9 @@ class Cursor {
   /// From `start` to the last token read, not counting line ends and dedents.
   ast::Span span_from(ast::Span start) const;
 
+  /// What is written between two of the tokens, less its comments.
+  static std::string text_between(const Token& first, const Token& last);
+
   [[noreturn]] void fail(ast::Span where, std::string_view message) const;
   [[noreturn]] void fail_expected(std::string_view what) const;
 

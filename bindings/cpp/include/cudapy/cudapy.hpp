@@ -1,0 +1,13 @@
+// All of cudapy's C++ API.
+#pragma once
+
+#include <cudapy/array.hpp>
+#include <cudapy/cache.hpp>
+#include <cudapy/device.hpp>
+#include <cudapy/error.hpp>
+#include <cudapy/graph.hpp>
+#include <cudapy/host.hpp>
+#include <cudapy/kernel.hpp>
+#include <cudapy/module.hpp>
+#include <cudapy/sanitizer.hpp>
+#include <cudapy/stream.hpp>

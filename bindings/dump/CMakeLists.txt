@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cudapy-dump ${sources})
+target_link_libraries(cudapy-dump PRIVATE cudapy::cudapy cudapy_warnings)
+target_compile_definitions(cudapy-dump PRIVATE CUDAPY_VERSION="${PROJECT_VERSION}")
+set_target_properties(cudapy-dump PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUDAPY_PACKAGE_DIR})

@@ -1,0 +1,37 @@
+// The modules that a file may import, and those of their functions that compute constants.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "frontend/file_module/objects.h"
+
+namespace cudapy::file_module {
+
+/// What `import name` gives, if it is a library that we know. `numba` is `cudapy`.
+std::optional<Object> import_library(std::string_view name);
+
+/// Whether `path` is one of cudapy's own modules.
+bool is_package(std::string_view path);
+
+/// A number, a type, or else a `Library` name.
+Object library_member(std::string_view path, std::string_view name);
+
+/// Whether `from path import *` binds `name` to something that we can use.
+bool is_exported(std::string_view path, std::string_view name);
+
+/// Whether `name` is one of Python's built-ins, as far as kernels and constants can use them.
+bool is_python_builtin(std::string_view name);
+
+/// Gives up for a function that it does not compute.
+Object call_library(Heap& heap, const std::string& path, const Call& call);
+
+/// The type that an object stands for: `float32`, `"f4"`, `float`, `None`, or a tuple of these.
+Type type_of(const Object& object);
+/// A cast of a number, or the signature that has this result.
+Object call_type(const Type& type, const Call& call);
+/// From a string, a signature, or a tuple of parameter types.
+std::string signature_text(const Object& signature);
+
+}  // namespace cudapy::file_module

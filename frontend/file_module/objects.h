@@ -1,0 +1,202 @@
+// What a file's names can be bound to. A `Heap` owns all that is shared, and plain pointers refer to it.
+#pragma once
+
+#include <cstdint>
+#include <cudapy/options.hpp>
+#include <cudapy/value.hpp>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "frontend/file_module/number.h"
+#include "frontend/syntax/ast.h"
+
+namespace cudapy::file_module {
+
+class Heap;
+class Scope;
+struct Sequence;
+struct FunctionObject;
+struct ClassObject;
+struct Decorator;
+
+/// A name in one of the libraries that we know, spelt as in `value::Builtin`.
+struct Library {
+  std::string path;
+};
+
+/// A type or a signature.
+struct Type {
+  std::string text;
+  std::optional<Scalar> scalar;
+};
+
+using Object = std::variant<value::None, value::Opaque, Number, std::string, Library, Type, RaisedClass,
+                            Sequence*, FunctionObject*, ClassObject*, Decorator*, Scope*>;
+
+/// The held value, or null if `object` holds another kind.
+template <typename T>
+const T* as(const Object& object) {
+  return std::get_if<T>(&object);
+}
+template <typename T>
+T* as_shared(const Object& object) {
+  return std::holds_alternative<T*>(object) ? std::get<T*>(object) : nullptr;
+}
+
+/// These give up if the object is of another kind.
+const Number& number_of(const Object& object);
+const std::string& string_of(const Object& object);
+/// What iterating over it gives.
+const std::vector<Object>& items_of(const Object& object);
+bool truth(const Object& object);
+
+struct Sequence {
+  /// An array's items are numbers of its dtype, or arrays. A dict's are pairs.
+  enum class Kind : std::uint8_t { Tuple, List, Array, Dict, Instance };
+
+  Kind kind = Kind::Tuple;
+  std::vector<Object> items;
+  Scalar dtype = Scalar::Float64;
+  ClassObject* of_class = nullptr;
+  /// The line of a statement that may have changed it in a way that we could not follow.
+  int spoiled_at = 0;
+
+  bool is_mutable() const;
+  /// Of an array.
+  std::vector<std::int64_t> shape() const;
+};
+
+/// The arguments of a call.
+struct Call {
+  std::vector<Object> positional;
+  std::map<std::string, Object, std::less<>> keywords;
+
+  /// Null if it is absent or `None`.
+  const Object* find(std::size_t position, std::string_view name) const;
+  const Object& at(std::size_t position) const;
+  /// Gives up unless every argument is one of these, so that none is ignored.
+  void allow(std::size_t positional_count, std::initializer_list<std::string_view> names = {}) const;
+};
+
+/// `cp.kernel(checks=False)`, which still waits for its function.
+struct Decorator {
+  std::string path;
+  Call call;
+};
+
+/// The names of a module, a call or a class.
+class Scope final : public Namespace {
+ public:
+  Scope(const Heap& heap, const ast::Tree* tree, Scope* parent) : heap_(heap), tree_(tree), parent_(parent) {}
+
+  /// Looks in the enclosing scopes too. Null if the name is not bound.
+  const Object* find(std::string_view name) const;
+  /// Binds here, or where a `global` statement says.
+  void bind(const std::string& name, Object object);
+  void redirect(const std::string& name, Scope& owner) { owners_[name] = &owner; }
+
+  Scope* parent() const { return parent_; }
+  Scope& globals() { return parent_ != nullptr ? parent_->globals() : *this; }
+  const ast::Tree& tree() const { return *tree_; }
+  /// Its own names, in the order in which they were first bound.
+  const std::vector<std::string>& names() const { return order_; }
+
+  std::optional<Value> lookup(std::string_view name, Guards& guards) const override;
+
+ private:
+  const Heap& heap_;
+  const ast::Tree* tree_;
+  Scope* parent_;
+  std::map<std::string, Object, std::less<>> objects_;
+  std::map<std::string, Scope*, std::less<>> owners_;
+  std::vector<std::string> order_;
+};
+
+struct FunctionObject final : Function {
+  Scope* closure = nullptr;
+  Scope* defaults = nullptr;
+  const ast::FunctionDef* def = nullptr;  ///< Exactly one of `def` and `lambda` is set.
+  const ast::Lambda* lambda = nullptr;
+  Definition source;
+  Class::Member::Kind role = Class::Member::Kind::Method;
+
+  /// Present if it is a kernel.
+  std::optional<KernelOptions> options;
+  /// Why its decorator cannot be understood, if so.
+  std::string problem;
+  /// The kernel that was last made of it.
+  const FunctionObject* compiled = nullptr;
+
+  const ast::Arguments& parameters() const { return def != nullptr ? *def->args : *lambda->args; }
+
+  Definition definition(Guards& /*guards*/) const override { return source; }
+  const Namespace& free_names() const override { return *closure; }
+  std::optional<Value> default_of(std::string_view parameter, Guards& guards) const override;
+  std::optional<Value> annotation_of(std::string_view /*parameter*/, Guards& /*guards*/) const override {
+    return std::nullopt;
+  }
+};
+
+struct ClassObject final : Class {
+  struct Slot {
+    std::string name;
+    std::optional<Object> annotation;
+    std::optional<Object> default_value;
+  };
+
+  std::string class_name;
+  /// Absent for a plain class, which is only a namespace.
+  std::optional<Kind> aggregate;
+  std::vector<Slot> slots;
+  Scope* members = nullptr;
+  const Heap* heap = nullptr;
+
+  Kind kind() const override { return aggregate.value_or(Kind::Dataclass); }
+  std::string name() const override { return class_name; }
+  std::vector<Field> fields() const override;
+  std::optional<Member> member(std::string_view name, Guards& guards) const override;
+};
+
+/// Holds what a file defines, and bounds the time and memory that go into working it out.
+class Heap : public std::enable_shared_from_this<Heap> {
+ public:
+  /// Gives up once the current statement has cost too much.
+  void spend(Integer steps);
+  /// Starts the allowance of the next top-level statement.
+  void refuel();
+
+  Sequence* add(Sequence sequence);
+  FunctionObject* add(FunctionObject function) { return &functions_.emplace_back(std::move(function)); }
+  ClassObject* add(ClassObject of_class);
+  Decorator* add(Decorator decorator) { return &decorators_.emplace_back(std::move(decorator)); }
+  Scope* add_scope(Scope& parent);
+  Scope* add_namespace() { return &scopes_.emplace_back(*this, nullptr, nullptr); }
+  Scope* add_module(std::shared_ptr<const ast::Tree> tree);
+
+  /// The compiler's view of an object. It keeps the heap alive. Thread-safe once the file has been read.
+  Value export_value(const Object& object) const;
+
+ private:
+  class Exporter;
+
+  std::int64_t spent_ = 0;
+  std::int64_t limit_ = 0;
+  std::vector<std::shared_ptr<const ast::Tree>> trees_;
+  std::deque<Sequence> sequences_;
+  std::deque<FunctionObject> functions_;
+  std::deque<ClassObject> classes_;
+  std::deque<Decorator> decorators_;
+  std::deque<Scope> scopes_;
+
+  mutable std::mutex tables_mutex_;
+  mutable std::map<const Sequence*, value::Table> tables_;
+};
+
+}  // namespace cudapy::file_module
