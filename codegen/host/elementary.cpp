@@ -154,8 +154,10 @@ class Functions {
   Approximation sin(Value* x, int quarters) {
     const auto [count, integer] = nearest(x, 2 / std::numbers::pi);
     Value* rest = fma(count, number(-format_.half_pi[0]), x);
-    Value* high = fma(count, number(-format_.half_pi[1]), rest);
-    Value* low = fma(count, number(-format_.half_pi[1]), sub(rest, high));
+    Value* middle = mul(count, number(format_.half_pi[1]));
+    Value* high = sub(rest, middle);
+    Value* lost = fma(count, number(-format_.half_pi[1]), middle);
+    Value* low = add(sub(sub(rest, high), middle), lost);
     low = fma(count, number(-format_.half_pi[2]), low);
     Value* z = mul(high, high);
     Value* sine = copy_sign(add(high, fma(mul(high, z), horner(format_.sin, z), low)), high);

@@ -124,7 +124,9 @@ inline void MemoryCheck::remember(const Step& step, ShadowPage& page, Slot slot,
 inline void MemoryCheck::check_set(const Step& step, Space space, ShadowPage& page) {
   const std::size_t cell = page.cell_of(step.address);
   const auto has = [&](Slot slot) {
-    return page.find(slot) != nullptr && page.find(slot)[cell].time >= order_.began();
+    const Trace* traces = page.find(slot);
+    return traces != nullptr && traces[cell].time >= order_.began() &&
+           (space == Space::Shared || traces[cell].thread == step.trace.thread);
   };
   if (has(Slot::Write) || has(Slot::Atomic)) [[likely]] {
     return;
