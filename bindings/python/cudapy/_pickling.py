@@ -8,6 +8,7 @@ of Python.
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import importlib
 import io
@@ -26,6 +27,7 @@ from cudapy.options import Options
 VERSION = 1
 
 _PROTOCOL = 5
+_UNPICKLED = "cudapy_unpickled"
 _LIBRARIES = {"cudapy", "numba", "numpy", *sys.stdlib_module_names}
 _MAX_REMEMBERED_BYTES = 1 << 20
 
@@ -140,7 +142,7 @@ def _make_function(text: str, filename: str, name: str, line: int, position: int
     if position >= len(on_line):
         raise pickle.UnpicklingError(f"this version of Python cannot read {name}() at {filename}:{line}")
     code = on_line[position]
-    names = {"__name__": "cudapy_unpickled", _source.OWN_TEXT: text}
+    names = {"__name__": _UNPICKLED, _source.OWN_TEXT: text}
     return FunctionType(code, names, name, None, tuple(CellType() for _ in code.co_freevars))
 
 
@@ -158,6 +160,14 @@ def _fill_function(function: FunctionType, state: tuple[dict[str, Any], dict[str
 
 def _reduce_class(of_class: type) -> Reduction:
     """For a class that the other side cannot import. Only what a kernel can use of it is kept."""
+    if issubclass(of_class, enum.Enum):
+        kind = next(base for base in of_class.__mro__ if base.__module__ == "enum")
+        return _make_enum, (
+            kind,
+            of_class.__name__,
+            {name: of_class[name].value for name in of_class.__members__},
+        )
+
     names = sorted(
         {name for base in of_class.__mro__ if not _is_library(base.__module__) for name in vars(base)}
     )
@@ -179,6 +189,10 @@ def _reduce_class(of_class: type) -> Reduction:
     options = getattr(of_class, "__dataclass_params__", None)
     shape = (of_class.__name__, _aggregates.describe_fields(of_class), options and options.frozen)
     return _make_aggregate_class, shape, members, None, None, _fill_class
+
+
+def _make_enum(kind: Any, name: str, members: dict[str, Any]) -> Any:
+    return kind(name, members, module=_UNPICKLED)
 
 
 def _make_aggregate_class(name: str, fields: tuple[tuple[str, Any, Any], ...], frozen: bool | None) -> type:
@@ -204,6 +218,6 @@ def _first(values: tuple[Any, ...]) -> Any:
 
 
 def _fill_class(of_class: type, members: dict[str, Any]) -> None:
-    of_class.__module__ = "cudapy_unpickled"
+    of_class.__module__ = _UNPICKLED
     for name, member in members.items():
         setattr(of_class, name, member)

@@ -49,7 +49,7 @@ def locate(function: FunctionType) -> Location:
     text, code = find_text(function)
     parameters = code.co_varnames[: code.co_argcount]
     return Location(
-        code.co_filename, text, code.co_name, code.co_firstlineno, _body_position(code), parameters
+        code.co_filename, text, code.co_name, code.co_firstlineno, _body_position(text, code), parameters
     )
 
 
@@ -150,8 +150,7 @@ def free_names(code: CodeType) -> set[str]:
 def codes_in(text: str, filename: str) -> dict[str, list[CodeType]]:
     """The code of every function in `text`, by name. Nothing is run."""
     codes: dict[str, list[CodeType]] = {}
-    with _compiling, warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
-        warnings.simplefilter("ignore")
+    with _quietly():
         module = compile(text, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         for code in nested_codes(module):
             codes.setdefault(code.co_name, []).append(code)
@@ -176,13 +175,46 @@ def _meaning(code: CodeType) -> tuple[object, ...]:
     return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
 
 
-def _body_position(code: CodeType) -> tuple[int, int] | None:
-    """A line and an offset inside a lambda's body. Python 3.10 keeps no offsets."""
-    if code.co_name != "<lambda>" or not hasattr(code, "co_positions"):
+def _body_position(text: str, code: CodeType) -> tuple[int, int] | None:
+    """A line and an offset inside a lambda's body, which tell it from others on its line."""
+    if code.co_name != "<lambda>":
         return None
     starts = [
         (line, offset)
-        for line, end_line, offset, end_offset in code.co_positions()
+        for line, end_line, offset, end_offset in getattr(code, "co_positions", tuple)()
         if line is not None and offset is not None and (line, offset) != (end_line, end_offset)
     ]
-    return max(starts, default=None)
+    if starts:
+        return max(starts)
+    # Python 3.10 keeps no offsets, and 3.12 none for a constant.
+    for node in _lambdas_in(text):
+        if node.lineno == code.co_firstlineno and _meaning(
+            _compile_lambda(node, code.co_freevars)
+        ) == _meaning(code):
+            return node.body.lineno, node.body.col_offset
+    return None
+
+
+@functools.lru_cache(maxsize=16)
+def _lambdas_in(text: str) -> list[ast.Lambda]:
+    with _quietly():
+        return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Lambda)]
+    return []
+
+
+def _compile_lambda(node: ast.Lambda, closure: tuple[str, ...]) -> CodeType:
+    """The code that `node` has inside a function whose variables are `closure`."""
+    variables = ast.arguments([], [ast.arg(name) for name in closure], None, [], [], None, [])
+    expression = ast.fix_missing_locations(ast.Expression(ast.Lambda(variables, node)))
+    code: CodeType = compile(expression, "", "eval", dont_inherit=True)
+    for _ in range(2):
+        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
+    return code
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """For compiling a text once more: its warnings have been given, and if it is broken it holds nothing."""
+    with _compiling, warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
+        warnings.simplefilter("ignore")
+        yield

@@ -50,7 +50,6 @@ def test_files_in_any_form(tmp_path, contents):
     assert result_of(import_file(tmp_path / "module.py").k) == 1
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 keeps no columns")
 def test_lambdas_on_one_line():
     n = 3
     functions = [lambda: n + 1, lambda: n * 2, lambda: 7, lambda: 8, (lambda: lambda: n - 1)()]
