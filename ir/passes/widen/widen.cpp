@@ -164,7 +164,7 @@ void widen(Module& module, const Layout& layout, const Sample& sample) {
 
   const Lanes lanes = choose_lanes(fast, layout, sample);
   if (lanes.count() == 1) {
-    if (layout.overshoots[1] && prefers_square_warps(fast)) {
+    if (layout.overshoots[1] && prefers_square_warps(module)) {
       module.schedule.block = kSquareWarpBlock;
     }
     return;
