@@ -257,7 +257,7 @@ def test_assignment_broadcasts_casts_and_overlaps():
         a[1:] = a[:-1]
         a[:, ::-1] = a
         a[0] = xp.arange(4, dtype="i1")
-        a[2, :2] = [[5, 6]]
+        a[2, :2] = np.array([[5, 6]])
         return a
 
     assert_same_bits(assign(cp), assign(np))

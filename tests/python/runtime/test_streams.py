@@ -217,6 +217,7 @@ def test_another_thread_works_on_during_a_capture(device):
     assert x.tolist() == [1]
 
 
+@pytest.mark.filterwarnings("ignore::cudapy.CudaPyWarning")
 def test_the_device_and_the_stream_are_chosen_for_one_thread():
     def choice():
         return cp.current_device(), cp.current_stream()

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import cudapy as cp
+from cudapy import cuda
 
 PTX = """
 .version 7.0
@@ -161,7 +162,7 @@ def test_refused_ptx_names_the_kernel_and_can_be_tried_again():
 def test_a_cooperative_grid_that_does_not_fit_names_the_limit():
     @cp.kernel
     def meet(x):
-        cp.cg.this_grid().sync()
+        cuda.cg.this_grid().sync()
 
     with fake.failing("cuLaunchCooperativeKernel", 720), pytest.raises(ValueError, match="100 blocks.* 8"):
         meet[100, 32](cp.zeros(1))
