@@ -41,6 +41,8 @@ struct DeclaredType {
 
   /// For messages: `float32[:, ::1]`, `float32*`, `Const[int64]`.
   std::string name() const;
+  /// Whether it takes an array of that type. `t**` also takes two axes of `t`, which are rows of one length.
+  bool takes_array(const DType& element, int axes) const;
   /// The type of such an argument, if the declaration fixes it: not for `Open`, `Const` or records.
   std::optional<ArgumentType> argument_type() const;
 };

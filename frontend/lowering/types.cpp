@@ -85,8 +85,8 @@ Object cast_field(Context& context, const Object& object, const DType& dtype,
 }
 
 bool is_declared_array(const Object& object, const DeclaredType& type) {
-  return object.is(Kind::Array) && std::ssize(object.view().shape) == type.rank &&
-         (!type.dtype || *type.dtype == object.layout().dtype);
+  return object.is(Kind::Array) &&
+         type.takes_array(object.layout().dtype, static_cast<int>(object.view().rank()));
 }
 
 using Converter = Object (*)(Context&, const Object&, const DeclaredType&, std::string_view);

@@ -78,6 +78,20 @@ std::string DeclaredType::name() const {
   return items.front().kind == Kind::Open ? "Const" : fmt::format("Const[{}]", item_names.front());
 }
 
+bool DeclaredType::takes_array(const DType& element, int axes) const {
+  if (kind != Kind::Array) {
+    return false;
+  }
+  if (!dtype) {
+    return axes == rank && element.record() != nullptr;
+  }
+  const DType* wanted = &*dtype;
+  for (; axes > rank && wanted->row() != nullptr; --axes) {
+    wanted = wanted->row();
+  }
+  return axes == rank && *wanted == element;
+}
+
 std::optional<ArgumentType> DeclaredType::argument_type() const {
   if (kind == Kind::Void) {
     return ArgumentType{.kind = ArgumentType::Kind::Constant};

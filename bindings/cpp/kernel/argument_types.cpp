@@ -21,13 +21,6 @@ bool same_class(const Class* given, const Class& declared) {
   return given != nullptr && given->name() == declared.name();
 }
 
-bool array_conforms(const ArgumentType& given, const DeclaredType& declared) {
-  if (given.kind != Kind::Array || given.rank != declared.rank) {
-    return false;
-  }
-  return declared.dtype ? given.dtype == *declared.dtype : given.dtype.record() != nullptr;
-}
-
 /// The type that `given` is converted to; nothing if the declaration refuses it.
 std::optional<ArgumentType> conform(ArgumentType given, const DeclaredType& declared) {
   bool conforms = false;
@@ -45,10 +38,11 @@ std::optional<ArgumentType> conform(ArgumentType given, const DeclaredType& decl
       given.weak = declared.weak;
       break;
     case DeclaredType::Kind::Array:
-      conforms = array_conforms(given, declared);
+      conforms = given.kind == Kind::Array && declared.takes_array(given.dtype, given.rank);
       break;
     case DeclaredType::Kind::Instance:
-      conforms = declared.of_class ? same_class(given.of_class.get(), *declared.of_class) : given.kind == Kind::Record;
+      conforms = declared.of_class ? same_class(given.of_class.get(), *declared.of_class)
+                                   : given.kind == Kind::Record;
       break;
     case DeclaredType::Kind::Tuple:
       conforms = given.kind == Kind::Aggregate && given.items.size() == declared.items.size();
@@ -72,7 +66,8 @@ std::string advice(const ArgumentType& given, const DeclaredType& declared, cons
                          declared.rank == 1 ? "" : "s");
     }
     if (declared.dtype && declared.dtype->is_scalar()) {
-      return fmt::format("convert it with {}.astype('{}'), or change the signature", name, declared.dtype->name());
+      return fmt::format("convert it with {}.astype('{}'), or change the signature", name,
+                         declared.dtype->name());
     }
   }
   return "check the order of the arguments, or change the signature";
@@ -99,7 +94,8 @@ class TypeReader {
     const DeclaredType& wanted = is_const ? declared.items.front() : declared;
     const std::optional<ArgumentType> converted = conform(given, wanted);
     if (!converted) {
-      refuse(fmt::format("must be {}, but it is {}; {}", wanted.name(), given.name(), advice(given, wanted, name_)));
+      refuse(fmt::format("must be {}, but it is {}; {}", wanted.name(), given.name(),
+                         advice(given, wanted, name_)));
     }
     if (!is_const) {
       return *converted;
@@ -117,7 +113,8 @@ class TypeReader {
     // The lowering guards the function's definition, which covers its defaults.
     Guards guards;
     const bool has_default = index < declaration_.has_default.size() && declaration_.has_default[index];
-    std::optional<Value> value = has_default ? declaration_.function->default_of(name_, guards) : std::nullopt;
+    std::optional<Value> value =
+        has_default ? declaration_.function->default_of(name_, guards) : std::nullopt;
     if (!value) {
       refuse("is missing; pass it");
     }
@@ -164,9 +161,10 @@ class TypeReader {
 
   ArgumentType read_constant(const Value& value) const {
     if (const auto* opaque = value.as<value::Opaque>()) {
-      refuse(fmt::format(
-          "is {}, which a kernel cannot take; pass numbers, arrays, lists, tuples, named tuples or dataclasses",
-          opaque->description));
+      refuse(
+          fmt::format("is {}, which a kernel cannot take; pass numbers, arrays, lists, tuples, named tuples "
+                      "or dataclasses",
+                      opaque->description));
     }
     return {.kind = Kind::Constant, .constant = value};
   }
@@ -180,7 +178,8 @@ class TypeReader {
       return scalar_value(item, type.dtype.scalar(), type.weak, name_);
     }
     if (item.kind != Item::Kind::Aggregate) {
-      refuse("is declared Const, so it takes a number or a tuple of numbers, and not an array or a bare type");
+      refuse(
+          "is declared Const, so it takes a number or a tuple of numbers, and not an array or a bare type");
     }
     value::Aggregate aggregate{.of_class = type.of_class};
     for (const ArgumentType& part : type.items) {
@@ -211,10 +210,10 @@ void check_count(const Declaration& declaration, const Arguments& arguments) {
   if (missing.empty() && (given <= names.size() || declaration.variadic)) {
     return;
   }
-  throw Error(ErrorKind::Type,
-              fmt::format("{}({}) takes {} argument{}, but {} {} given{}{}", declaration.name, fmt::join(names, ", "),
-                          names.size(), names.size() == 1 ? "" : "s", given, given == 1 ? "was" : "were",
-                          missing.empty() ? "" : "; also pass ", fmt::join(missing, ", ")));
+  throw Error(ErrorKind::Type, fmt::format("{}({}) takes {} argument{}, but {} {} given{}{}",
+                                           declaration.name, fmt::join(names, ", "), names.size(),
+                                           names.size() == 1 ? "" : "s", given, given == 1 ? "was" : "were",
+                                           missing.empty() ? "" : "; also pass ", fmt::join(missing, ", ")));
 }
 
 }  // namespace
@@ -229,7 +228,8 @@ std::vector<ArgumentType> argument_types(const Declaration& declaration, const A
 }
 
 std::string parameter_name(const Declaration& declaration, std::size_t index) {
-  return index < declaration.parameters.size() ? declaration.parameters[index].name : std::to_string(index + 1);
+  return index < declaration.parameters.size() ? declaration.parameters[index].name
+                                               : std::to_string(index + 1);
 }
 
 const DeclaredType& declared_type(const Declaration& declaration, std::size_t index) {

@@ -98,7 +98,8 @@ void Kernel::check() const {
   try {
     const auto declaration = state_->declaration();
     const auto types = declaration->fixed_types();
-    if (types && !types->empty()) {
+    const bool is_declared = declaration->signature.result.kind != frontend::DeclaredType::Kind::Open;
+    if (types && (is_declared || !types->empty())) {
       state_->lowering(declaration, *types);
     }
   } catch (const frontend::UnboundName&) {

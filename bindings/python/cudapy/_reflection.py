@@ -15,6 +15,7 @@ from cudapy import _aggregates, _layouts, _native, types
 from cudapy._intrinsics import Intrinsic
 
 _LIBRARIES = ("builtins", "math", "cmath", "operator", "numpy")
+_PACKAGES = ("cudapy", "cudapy.cuda", "cudapy.cuda.libdevice")
 _UNUSABLE = (Mapping, Set, bytes, bytearray, range, slice, np.generic, MethodType, functools.partial)
 
 Verdict = tuple[str, Any]
@@ -70,7 +71,7 @@ def package_member(module: ModuleType, name: str) -> Any:
 
 def _classify_module(module: ModuleType) -> Verdict:
     name = getattr(module, "__name__", "")
-    if name in ("cudapy", "cudapy.cuda"):
+    if name in _PACKAGES:
         return "package", None
     if name in ("numba", "numba.cuda"):
         return "same as", _our_module(name)
@@ -88,7 +89,10 @@ def _library_path(value: Any) -> str | None:
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str) or (isinstance(value, type) and issubclass(value, np.generic)):
         return None
-    for library in _LIBRARIES:
+    homes = [*_LIBRARIES, *(_PACKAGES if isinstance(value, FunctionType) else ())]
+    if (module := str(getattr(value, "__module__", ""))).startswith("numpy."):
+        homes.append(module)
+    for library in homes:
         if library in sys.modules and vars(sys.modules[library]).get(name) is value:
             return f"{library}.{name}"
     return None

@@ -274,6 +274,21 @@ def test_ragged_lists(sig, make_row):
     assert [np.asarray(row).tolist() for row in rows] == [[2], [], [4, 5]]
 
 
+@pytest.mark.parametrize("make", [cp.CudaArray, lambda rows: np.array(rows, np.int32)])
+def test_a_pointer_to_pointers_takes_two_axes(make):
+    # corner : int (int** rows)
+    def corner(rows):
+        return rows[-1][len(rows[0]) - 1]
+
+    @cp.kernel("void (int** rows)")
+    def spread(rows):
+        rows[0][0] = corner(rows)
+
+    rows = make([[1, 2], [3, 4]])
+    spread(1)(rows)
+    assert rows.tolist() == [[4, 2], [3, 4]]
+
+
 def test_lists_of_aggregates():
     @cp.kernel
     def update(bodies, spans, pairs):

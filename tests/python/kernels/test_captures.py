@@ -195,6 +195,16 @@ def test_unusable_values_are_named(value, text):
         result_of(read)
 
 
+@pytest.mark.parametrize("function", [cp.zeros, np.linalg.norm, np.ones])
+def test_a_librarys_host_function_is_refused_by_name(function):
+    @cp.kernel
+    def read(out):
+        function(out)
+
+    with pytest.raises(cp.CompileError, match=f"{function.__name__}' is not available"):
+        result_of(read)
+
+
 def test_an_unbound_name_in_a_helper_shows_the_chain_of_calls():
     def broken():
         return nope  # noqa: F821

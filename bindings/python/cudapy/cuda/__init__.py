@@ -39,4 +39,4 @@ def __getattr__(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_LAZY_MODULES])
+    return sorted({*__all__, *_LAZY_MODULES})

@@ -1,13 +1,14 @@
-"""Stands in for `numba.cuda.libdevice`: CUDA's library names are those of `math` in a kernel."""
+"""Stands in for `numba.cuda.libdevice`: the names of CUDA's maths library, for use in kernels."""
 
 from typing import Any
 
-from cudapy._intrinsics import intrinsic
+from cudapy import _intrinsics
+
+__all__ = list(_intrinsics.members(__name__))
 
 
 def __getattr__(name: str) -> Any:
-    found = intrinsic(f"math.{name.removeprefix('fast_')}") or intrinsic(f"cudapy.cuda.{name}")
+    found = _intrinsics.intrinsic(f"{__name__}.{name}")
     if found is None:
         raise AttributeError(f"cudapy has no library function '{name}'; look for its like in math or NumPy")
-    globals()[name] = found
     return found

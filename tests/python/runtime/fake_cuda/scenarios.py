@@ -383,3 +383,47 @@ def test_a_bad_launch_of_a_hand_written_kernel(launch, error, words):
 def test_a_missing_hand_written_kernel_lists_the_others():
     with pytest.raises(ValueError, match="no kernel 'hidden'; it has scale, pair"):
         cp.load_module(PTX).get_function("hidden")
+
+
+@cp.kernel
+def shift(source, target):
+    target[cp.idx] = source[cp.idx]
+
+
+@pytest.mark.parametrize("dtype", ["<i4", ">i4"])
+def test_a_host_array_comes_back_as_it_went(dtype):
+    """The fake GPU runs no kernel, so this checks the copies alone."""
+    whole = np.arange(24).astype(dtype)
+    for source, target in [(whole[::2], whole[1::2]), (whole[:3], whole[:3:-1]), (whole, whole)]:
+        shift(3)(source, target)
+    assert whole.tolist() == list(range(24))
+
+
+def test_the_sanitizer_mirrors_overlapping_device_arrays():
+    @cp.kernel
+    def smear(source, target):
+        for i in range(len(target)):
+            target[i] = source[i]
+
+    whole = cp.asarray(np.arange(6) + 1)
+    with cp.sanitize():
+        smear(1)(whole[:4], whole[1:5])
+    assert whole.tolist() == [1, 1, 1, 1, 1, 6]
+
+
+def test_a_captured_table_is_uploaded_only_when_it_changes():
+    table, out = np.arange(4), cp.empty(4, int)
+
+    @cp.kernel
+    def read(out):
+        out[cp.idx] = table[cp.idx]
+
+    def driver_calls():
+        before = fake.total_calls()
+        read(4)(out)
+        return fake.total_calls() - before
+
+    read(4)(out)
+    unchanged = driver_calls()
+    table[0] = 9
+    assert driver_calls() > unchanged == driver_calls()
