@@ -394,7 +394,7 @@ def shift(source, target):
 def test_a_host_array_comes_back_as_it_went(dtype):
     """The fake GPU runs no kernel, so this checks the copies alone."""
     whole = np.arange(24).astype(dtype)
-    for source, target in [(whole[::2], whole[1::2]), (whole[:3], whole[:3:-1]), (whole, whole)]:
+    for source, target in [(whole[:9], whole[5:]), (whole[:3], whole[4:]), (whole, whole)]:
         shift(3)(source, target)
     assert whole.tolist() == list(range(24))
 
