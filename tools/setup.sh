@@ -40,11 +40,11 @@ locate_llvm() {
 
 # Prints the first Python that can build the module.
 usable_python() {
-  local python probe='
+  local candidate probe='
 import ensurepip, os, sys, sysconfig
 sys.exit(sys.version_info < (3, 10) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))'
-  for python in ${PYTHON:-python3 /usr/bin/python3}; do
-    "$python" -c "$probe" 2>/dev/null && echo "$python" && return
+  for candidate in ${PYTHON:-python3 /usr/bin/python3}; do
+    "$candidate" -c "$probe" 2>/dev/null && echo "$candidate" && return
   done
   return 1
 }
