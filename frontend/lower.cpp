@@ -16,6 +16,7 @@ using namespace lowering;
 View declare_array(Context& context, const ArgumentType& type, const std::string& name) {
   describe_array(context.module, name, type.dtype, type.rank);
   View view{Layout::of(type.dtype), context.code().add_param(ir::Type::Ptr)};
+  view.layout.origin = context.module.params.size();
   for (Atoms* axes : {&view.shape, &view.strides}) {
     for (int axis = 0; axis < type.rank; ++axis) {
       axes->push_back(context.code().add_param(ir::Type::I64));

@@ -10,8 +10,10 @@ namespace cudapy::lowering {
 namespace {
 
 constexpr std::string_view kOtherPythonBuiltins =
-    "ascii bin breakpoint bytearray bytes chr classmethod compile delattr dict dir eval exec filter format "
-    "frozenset globals hash hex id input issubclass iter list locals memoryview next object oct open ord "
+    "ascii bin breakpoint bytearray bytes callable chr classmethod compile delattr dict dir eval exec filter "
+    "format "
+    "frozenset globals hasattr hash hex id input issubclass iter list locals memoryview next object oct open "
+    "ord "
     "property repr set setattr sorted staticmethod super vars";
 constexpr std::string_view kPythonExceptions =
     "ArithmeticError AssertionError AttributeError BaseException BufferError EOFError Exception "
@@ -50,8 +52,8 @@ const Table& table() {
 ParameterList parameter_list(std::string_view text) {
   ParameterList list;
   for (std::string_view word : words_of(text)) {
-    if (word == "*") {
-      list.variadic = true;
+    if (word.starts_with('*')) {
+      list.variadic = list.variadic || word == "*";
       continue;
     }
     list.named.push_back({word.substr(0, word.find('=')), word.ends_with('=')});
@@ -209,7 +211,11 @@ Object call_builtin(Context& context, std::string_view path, const CallArguments
                  members.empty() ? "use it with isinstance()"
                                  : fmt::format("use a member, such as .{}", members.front()));
   }
-  MatchedArguments matched = match_arguments(context, call.name, parameter_list(row.parameters), arguments);
+  CallArguments given = arguments;
+  if (row.parameters.ends_with("**")) {
+    call.keywords = std::exchange(given.keywords, {});
+  }
+  MatchedArguments matched = match_arguments(context, call.name, parameter_list(row.parameters), given);
   for (std::optional<Object>& argument : matched.named) {
     call.arguments.push_back(argument ? std::move(*argument) : Object::none());
   }

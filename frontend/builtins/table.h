@@ -20,6 +20,7 @@ struct BuiltinCall {
   std::string name;   ///< For messages.
   Objects arguments;  ///< An optional one that is left out is None.
   Objects rest;
+  std::vector<std::pair<std::string, Object>> keywords;  ///< For a row that takes `**`.
 
   const Object& operator[](std::size_t index) const { return arguments[index]; }
   Code& code() const { return context.code(); }
@@ -42,7 +43,8 @@ using Lowering = std::function<Object(const BuiltinCall&)>;
 
 struct Builtin {
   BuiltinKind kind = BuiltinKind::Namespace;
-  /// Separated by spaces: `x` is required, `x=` optional, and `*` takes the remaining positional arguments.
+  /// Separated by spaces: `x` is required, `x=` optional, `*` takes the remaining positional arguments, and
+  /// `**` every keyword.
   std::string_view parameters;
   Lowering lower;
   /// If set, the row is that function of the prelude, with the function's own parameters.

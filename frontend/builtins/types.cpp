@@ -194,6 +194,21 @@ Object lower_copy(const BuiltinCall& call) {
   return schema ? new_aggregate(call.context, *schema, values_of(call.context, call[0])) : call[0];
 }
 
+Object lower_replace(const BuiltinCall& call) {
+  const Schema schema = *find_schema(call[0]);
+  if (!schema.of_class || !schema.is_tuple()) {
+    call.context.fail("{} has no _replace(), which is for named tuples; build a new one", type_name(call[0]));
+  }
+  CallArguments arguments{.keywords = call.keywords};
+  const std::vector<std::string> names = field_names(call.context, schema);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (std::ranges::count(call.keywords, names[i], &std::pair<std::string, Object>::first) == 0) {
+      arguments.keywords.emplace_back(names[i], call[0].items[i]);
+    }
+  }
+  return construct(call.context, schema.of_class, arguments);
+}
+
 Object lower_reinterpret(const BuiltinCall& call) {
   const Number number = call.real(0);
   const DType dtype = to_dtype(call.context, call[1]);
@@ -302,6 +317,7 @@ void add_members(Table& table) {
   table.function("_number.astype", "self dtype", [](const BuiltinCall& call) {
     return cast(call.context, call[0], to_dtype(call.context, call[1]));
   });
+  table.function("_aggregate._replace", "self **", lower_replace);
   table.function("_aggregate.copy cudapy.value_of", "x", lower_copy);
   table.function("cudapy.fields_of", "x", [](const BuiltinCall& call) {
     return find_schema(call[0]) ? lower_fields(call) : Object::tuple({call[0]});

@@ -43,11 +43,12 @@ bool may_alias(const Context& context, Slot first, Slot second) {
 void invalidate_aliases(Context& context, const Schema& schema) {
   const Object stale = Object::conflict(
       {context.location,
-       "this store cannot be kept: where paths met, the instance may have been given a second name, which is "
-       "read later; make a new instance instead of changing this one, or keep instances in an array"});
+       "this store cannot be kept: another name that is read later may stand for the same instance, but "
+       "holds a copy of it; read that name first, or build a new instance instead of changing this one"});
   for (const Key origin : schema.origins) {
     for (const Slot other : context.instances[origin]) {
-      if (may_alias(context, *schema.slot, other) && context.variables[other].object.is(Kind::Aggregate)) {
+      const bool is_alias = !schema.slot || may_alias(context, *schema.slot, other);
+      if (is_alias && context.variables[other].object.is(Kind::Aggregate)) {
         context.variables.set(other, {stale, context.location});
       }
     }
@@ -96,6 +97,12 @@ Atom pick_atom(Context& context, const Atoms& column, Atom index) {
 Schema schema_of(const DType& record) {
   const RecordLayout& layout = *record.record();
   return layout.kind == RecordLayout::Kind::Record ? Schema{.record = record} : Schema{layout.of_class};
+}
+
+Schema schema_of_copy(const Layout& layout) {
+  Schema schema = schema_of(layout.dtype);
+  schema.origins = {layout.origin};
+  return schema;
 }
 
 std::optional<Schema> find_schema(const Object& object) {
@@ -198,6 +205,7 @@ Object get_field(Context& context, const Object& object, std::size_t index) {
 void set_field(Context& context, const Object& object, std::size_t index, const Object& value) {
   if (object.is(Kind::Record)) {
     store_field(context, object.view(), index, value);
+    invalidate_aliases(context, schema_of_copy(object.layout()));
     return;
   }
   const Schema& schema = object.schema();
@@ -216,6 +224,19 @@ void set_field(Context& context, const Object& object, std::size_t index, const 
   context.variables.set(*schema.slot,
                         {Object::aggregate(schema.sort(), std::move(fields)), context.location});
   invalidate_aliases(context, schema);
+}
+
+void detach_references(Context& context, const Layout& array, const Object& value) {
+  for (const Frame* frame = context.frame; frame != context.unit->caller; frame = frame->caller) {
+    for (Slot i = 0; i < frame->environment->scope->size(); ++i) {
+      const Slot slot = frame->environment->base + i;
+      const Object& held = context.variables[slot].object;
+      if (held.is(Kind::Record) && held.layout() == array && held != value) {
+        Object copy = merged_instance(context, schema_of_copy(array), values_of(context, held));
+        context.variables.set(slot, {std::move(copy), context.variables[slot].assigned});
+      }
+    }
+  }
 }
 
 Object pick_item(Context& context, const Objects& items, Atom index) {

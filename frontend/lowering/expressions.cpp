@@ -276,7 +276,12 @@ Atom test(Context& context, const ast::Expr& expr) {
   return chain != nullptr ? test_chain(context, *chain) : truth(context, evaluate(context, expr));
 }
 
-void discard(Context& context, const ast::Expr& expr) { evaluate_unchecked(context, expr); }
+void discard(Context& context, const ast::Expr& expr) {
+  const Object result = evaluate_unchecked(context, expr);
+  if (result.host<value::Builtin>() != nullptr && !expr.is<ast::Call>()) {
+    context.warn(fmt::format("this statement does nothing; to call it, write {}()", context.text(expr)));
+  }
+}
 
 Object evaluate_iterable(Context& context, const ast::Expr& expr) {
   const Visit at(context, expr);

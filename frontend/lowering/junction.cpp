@@ -222,6 +222,7 @@ Checkpoint::Checkpoint(Context& context)
       variables_(context.variables.mark()),
       regions_(context.code().function().regions.size()),
       remarks_(context.remarks.size()),
+      warnings_(context.warnings.size()),
       size_(context.size) {}
 
 void Checkpoint::restore() const {
@@ -231,6 +232,7 @@ void Checkpoint::restore() const {
     junction->forget_from(regions_);
   }
   context_.remarks.resize(remarks_);
+  context_.warnings.resize(warnings_);
   context_.size = size_;
 }
 

@@ -83,6 +83,7 @@ class Checkpoint {
   Variables::Mark variables_;
   std::size_t regions_;
   std::size_t remarks_;
+  std::size_t warnings_;
   std::int64_t size_;
 };
 

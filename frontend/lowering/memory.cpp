@@ -116,6 +116,7 @@ View inner_view(Context& context, const View& record, const RecordField& field) 
             advance(context, address_of(context, record), Atom::integer(field.offset))};
   view.layout.alignment = std::gcd(view.layout.alignment, std::gcd(record.layout.alignment, field.offset));
   view.layout.writable = record.layout.writable;
+  view.layout.origin = record.layout.origin;
   for (const std::int64_t extent : field.shape) {
     view.shape.push_back(Atom::integer(extent));
   }
@@ -163,7 +164,11 @@ void store(Context& context, const View& element, const Object& value) {
   } else if (value.is(Kind::Array) && value.view().rank() == 0) {
     store(context, element, load(context, value.view()));
   } else {
-    store_at(context, {element}, value, element.layout.dtype);
+    const DType& dtype = element.layout.dtype;
+    if (is_mutable_record(dtype) && dtype.record()->of_class) {
+      detach_references(context, element.layout, value);
+    }
+    store_at(context, {element}, value, dtype);
   }
 }
 
@@ -244,6 +249,7 @@ View allocate(Context& context, ir::Space space, const DType& dtype, const std::
     context.module.allocations[index].shape = shape;
   }
   View view{Layout::of(dtype), context.code().value(Op::Address, Type::Ptr, {}, index)};
+  view.layout.origin = mix(mix(context.path, context.node), bytes);
   for (const std::int64_t extent : shape) {
     view.shape.push_back(Atom::integer(extent));
   }

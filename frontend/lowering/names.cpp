@@ -189,7 +189,12 @@ void write_name(Context& context, std::string_view name, const Object& value) {
   }
   const std::size_t index = *owner->scope->find(name);
   const std::optional<frontend::DeclaredType> type = annotation_of(context, *owner, index);
-  Object stored = type ? convert_declared(context, value, *type, fmt::format("'{}'", name)) : value;
+  Object stored = value;
+  if (type && type->kind != frontend::DeclaredType::Kind::Const) {
+    const auto* parameters = owner->scope->parameters();
+    const auto convert = index < parameters->all().size() ? admit_declared : convert_declared;
+    stored = convert(context, value, *type, fmt::format("'{}'", name));
+  }
   context.variables.set(owner->base + index, {std::move(stored), context.location});
 }
 

@@ -50,8 +50,9 @@ struct Schema {
 
   // The rest speaks of an `Instance` or a `Snapshot`.
   std::optional<Slot> slot;
-  std::vector<std::uint64_t> origins;  ///< The constructor calls that may have made it, sorted.
-  bool writable = false;               ///< False if it may be a copy of something that a store should reach.
+  std::vector<std::uint64_t>
+      origins;            ///< The constructor calls, or the arrays, that it may stem from. Sorted.
+  bool writable = false;  ///< False if it may be a copy of something that a store should reach.
 
   bool is_tuple() const { return !record && (!of_class || of_class->kind() == Class::Kind::NamedTuple); }
   bool is_mutable() const { return record || (of_class && of_class->kind() == Class::Kind::Dataclass); }
@@ -65,6 +66,7 @@ struct Layout {
   std::int64_t scale = 0;  ///< The bytes in one step of an offset or a stride.
   std::int64_t alignment = 1;
   bool writable = true;
+  std::uint64_t origin = 0;  ///< Names the argument or the allocation, where that is known.
 
   static Layout of(const DType& dtype) { return {dtype, dtype.size(), dtype.alignment()}; }
   bool operator==(const Layout&) const = default;

@@ -92,6 +92,7 @@ std::optional<Object> unify_views(const Object& left, const Object& right) {
   }
   view.layout.alignment = std::min(view.layout.alignment, other.alignment);
   view.layout.writable = view.layout.writable && other.writable;
+  view.layout.origin = view.layout.origin == other.origin ? other.origin : 0;
   return unify_parts(left.is(Kind::Record) ? Object::record(view) : Object(view), left, right);
 }
 
@@ -102,7 +103,11 @@ bool has_fields(const Object& object) {
 std::optional<Object> unify_aggregates(const Object& left, const Object& right) {
   if (left.is(Kind::Record) || right.is(Kind::Record)) {
     const auto by_value = [](const Object& side) {
-      return side.is(Kind::Record) ? pattern_of(side.layout().dtype) : side;
+      if (!side.is(Kind::Record)) {
+        return side;
+      }
+      return Object::aggregate(schema_of_copy(side.layout()), pattern_of(side.layout().dtype).items,
+                               Kind::Snapshot);
     };
     return unify_aggregates(by_value(left), by_value(right));
   }
@@ -215,6 +220,11 @@ Object generalise(Object pattern) {
   }
   for (Object& item : pattern.items) {
     item = generalise(std::move(item));
+  }
+  if (pattern.is(Kind::Array) || pattern.is(Kind::Record)) {
+    View view = pattern.view();
+    view.layout.origin = 0;
+    pattern.detail = Object(view).detail;
   }
   return pattern.is(Kind::Snapshot) ? without_slot(std::move(pattern)) : pattern;
 }

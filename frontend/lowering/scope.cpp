@@ -125,6 +125,9 @@ void Scope::declare(std::string_view name) {
 void Scope::declare_parameters() {
   for (const ast::Arg* parameter : parameters_->all()) {
     declare(parameter->name);
+    if (parameter->annotation != nullptr && !(parameters_->vararg && parameter == &*parameters_->vararg)) {
+      annotations_.emplace(parameter->name, parameter->annotation);
+    }
   }
 }
 

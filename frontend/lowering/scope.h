@@ -55,7 +55,7 @@ class Scope {
   std::optional<std::size_t> find(std::string_view name) const;
   std::string_view local(std::size_t index) const { return locals_[index]; }
   bool is_global(std::string_view name) const { return globals_.contains(name); }
-  /// From a statement such as `h: uint32`; null if there is none.
+  /// From a parameter, or a statement such as `h: uint32`; null if there is none.
   const ast::Expr* annotation(std::size_t index) const;
   /// Every name that it, or a scope inside it, mentions.
   const std::set<std::string_view>& mentioned() const { return mentioned_; }

@@ -1,0 +1,156 @@
+"""Floats are NumPy 2's."""
+
+import math
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+from support import assert_same_bits
+from support.oracle import check, pairs, run, types, values
+
+import cudapy as cp
+from cudapy import bfloat16, float16, float32, float64
+
+SPECIAL = [-math.inf, -7.5, -1, -0.0, 0.0, 1e-40, 0.1, 1, 2.5, 3, 6e4, math.inf, math.nan]
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_arithmetic_has_numpys_bits(dtype):
+    def f(a, b):
+        return (
+            a + b,
+            a - b,
+            a * b,
+            a / b,
+            a // b,
+            a % b,
+            -a,
+            abs(a),
+            a**2,
+            np.sqrt(a),
+            0.1 * a + 3,
+            a < b,
+            a == b,
+        )
+
+    a, b = pairs(np.array(SPECIAL, dtype), np.array(SPECIAL, dtype))
+    with np.errstate(all="ignore"):
+        for actual, expected in zip(run(f, a, b, fma=False), f(a, b), strict=True):
+            assert_same_bits(actual, expected)
+
+
+def test_promotion():
+    def f(h, s, d, n):
+        return (
+            h + s,
+            s + d,
+            h + bfloat16(s),
+            0.5 * s + n,
+            h * n,
+            float(d) * s,
+            n / n * h,
+            n / n,
+            s + 1j,
+            d * 1j,
+        )
+
+    expected = "float32 float64 float32 float32 float16 float32 float16 float64 complex64 complex128"
+    assert types(f, np.float16(1), np.float32(1), 1.0, 2) == expected
+
+
+def test_python_floats_use_no_double_precision_beside_float32():
+    @cp.kernel
+    def k(x):
+        x[cp.idx] = 0.5 * x[cp.idx] + cp.idx + math.sqrt(2.0) * math.pi
+
+    assert "f64" not in k.ptx(float32[:])
+    assert values(lambda x: (x + 1.0) - x, np.float32(2**24)) == (0.0,)
+
+
+def test_bfloat16():
+    @cp.kernel(fma=False)
+    def k(x, out):
+        out[cp.idx] = x[cp.idx] * x[cp.idx] + 1 / x[cp.idx]
+
+    x = np.linspace(-4, 5, 50).astype(ml_dtypes.bfloat16)
+    out = np.zeros_like(x)
+    k(len(x))(x, out)
+    np.testing.assert_array_equal(out, x * x + ml_dtypes.bfloat16(1) / x)
+
+
+def test_maths_keeps_the_float_type():
+    def f(h, s, n):
+        return math.sin(h), math.exp(s), math.sqrt(n) * s, math.sinf(n), math.floor(s), round(s), np.floor(s)
+
+    assert types(f, np.float16(1), np.float32(1), 2) == "float16 float32 float32 float32 int64 int64 float32"
+
+
+def test_domain_errors_give_inf_or_nan():
+    results = values(lambda x: (1 / x, math.log(x), math.sqrt(x - 1), 1 % x, (x - 8) ** (1 / 3)), 0.0)
+    np.testing.assert_array_equal(results, [math.inf, -math.inf, math.nan, math.nan, math.nan])
+
+
+def test_float_to_integer_truncates_and_saturates():
+    results = run(lambda x: (int(x), cp.uint8(x), cp.int32(x)), [-2.9, 300.5, 1e30, -math.inf, math.nan])
+    assert [result.tolist() for result in results] == [
+        [-2, 300, 2**63 - 1, -(2**63), 0],
+        [0, 255, 255, 0, 0],
+        [-2, 300, 2**31 - 1, -(2**31), 0],
+    ]
+
+
+def test_min_and_max_keep_the_first_beside_a_nan():
+    def f(a, b):
+        return min(a, b), max(a, b), np.minimum(a, b), np.maximum(a, b), np.fmin(a, b), np.fmax(a, b)
+
+    check(f, *pairs([0.0, 2.0, math.nan], [0.0, 1.0, math.nan]))
+
+
+def test_rounding():
+    check(
+        lambda x: (round(x), np.round(x), math.floor(x), math.ceil(x), math.trunc(x)), [0.5, 1.5, -0.5, -2.7]
+    )
+
+    def digits(x):
+        return round(float(x), 2), round(float(x), 0), round(float(x), -1), round(x, 2), np.round(x, 1)
+
+    check(digits, [2.675, 0.125, 0.375, -1.005, 25.0, 1234.5678, 1e300])
+
+
+def test_fusion_is_within_one_statement_and_left_product_first():
+    def f(a, b, c, d):
+        product = a * b
+        total = c
+        total -= a * b
+        return a * b + c, c - a * b, a * b - c * d, product + c, total
+
+    def rounded(exact):
+        return float(exact)
+
+    columns = np.random.default_rng(1).normal(size=(4, 200))
+    actual = np.transpose(run(f, *columns))
+    for row, (a, b, c, d) in zip(actual, ([Fraction(x) for x in row] for row in columns.T), strict=True):
+        fused = [
+            a * b + c,
+            c - a * b,
+            a * b - Fraction(rounded(c * d)),
+            Fraction(rounded(a * b)) + c,
+            c - a * b,
+        ]
+        assert row.tolist() == [rounded(x) for x in fused]
+    check(f, *columns)
+
+
+def test_a_narrower_product_is_rounded_before_a_wider_sum():
+    x = np.float32(1.1)
+    assert values(lambda a: a * a + float64(1), x) == (float(x * x) + 1,)
+    assert values(lambda a: float16(a) * float16(a) + float16(1), x) == (np.float16(x) * np.float16(x) + 1,)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_powers(dtype):
+    def f(x, y):
+        return np.power(x, y), x**0.5, x**3, x**-1, x**0, x**7, 2**y
+
+    check(f, *pairs(np.array([-2, 0, 0.3, 5], dtype), np.array([-1.5, 0, 2, 3], dtype)), ulps=8)
