@@ -181,10 +181,13 @@ Decimal to_decimal(double magnitude, int significant) {
 Decimal shortest_decimal(const Real& number) {
   constexpr int kAlwaysEnough = 17;
   for (int significant = 1; significant < kAlwaysEnough; ++significant) {
-    Decimal decimal = to_decimal(number.value, significant);
-    const std::string text = fmt::format("{}e{}", decimal.digits, decimal.exponent - significant + 1);
-    if (round_to(number.type, std::strtod(text.c_str(), nullptr)) == number.value) {
-      return decimal;
+    const Decimal nearest = to_decimal(number.value, significant);
+    // A power of two stands for a wider interval above it than below, so the next decimal up may fit too.
+    for (const std::string& digits : {nearest.digits, std::to_string(std::stoll(nearest.digits) + 1)}) {
+      const std::string text = fmt::format("{}e{}", digits, nearest.exponent - significant + 1);
+      if (round_to(number.type, std::strtod(text.c_str(), nullptr)) == number.value) {
+        return {digits, nearest.exponent + static_cast<int>(digits.size()) - significant};
+      }
     }
   }
   return to_decimal(number.value, kAlwaysEnough);
@@ -215,7 +218,10 @@ std::string general(const Real& number, const Spec& spec, Whole whole) {
   }
   const int shortest_limit = number.type == ir::Type::F64 ? 16 : number.type == ir::Type::F16 ? 3 : 6;
   const int limit = shortest ? shortest_limit : significant - (whole == Whole::WithPointZero ? 1 : 0);
-  if (decimal.exponent >= kLowestPositional && decimal.exponent < limit) {
+  // NumPy goes by the value, so the float32 just below 0.0001 is `1e-04`.
+  const bool tiny =
+      shortest ? number.value != 0 && number.value < 1e-4 : decimal.exponent < kLowestPositional;
+  if (!tiny && decimal.exponent < limit) {
     return positional(decimal, spec, whole);
   }
   return fmt::format("{}e{:+03}", positional({decimal.digits, 0}, spec, Whole::Bare), decimal.exponent);

@@ -10,7 +10,7 @@
 namespace cudapy::runtime::cuda {
 
 struct Driver {
-#define CUDAPY_DRIVER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+#define CUDAPY_DRIVER(name) decltype(&::name) name = nullptr;
 #include "runtime/cuda/driver.def"
 #undef CUDAPY_DRIVER
   /// Null before CUDA 12.4.
@@ -53,8 +53,6 @@ struct PointerFacts {
 PointerFacts inspect_pointer(const void* pointer);
 
 inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
-inline void* pointer_to(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
+inline void* pointer_to(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
 }  // namespace cudapy::runtime::cuda

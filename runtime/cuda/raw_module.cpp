@@ -12,6 +12,7 @@
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/image.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/variants/geometry.h"
 
 namespace cudapy::runtime::cuda {
 
@@ -133,26 +134,17 @@ std::optional<std::vector<RawParameter>> ask_for_parameters(Gpu& gpu, CUfunction
   return parameters;
 }
 
-void check_extent(std::string_view what, const Dim3& extent, const Dim3& limit) {
-  for (int axis = 0; axis < 3; ++axis) {
-    if (extent[axis] < 0 || extent[axis] > limit[axis]) {
-      throw Error(ErrorKind::Value, fmt::format("the {} is {} along {}, and must be from 0 to {}", what,
-                                                extent[axis], "xyz"[axis], limit[axis]));
-    }
-  }
-}
-
 Dispatch checked_dispatch(const Geometry& geometry, const LaunchLimits& limits) {
-  if (!geometry.block || geometry.shared_bytes < 0) {
-    throw Error(ErrorKind::Value, "a hand-written kernel needs a block shape, and shared bytes from 0");
+  const Dim3& grid = geometry.extent;
+  if (!geometry.block) {
+    throw Error(ErrorKind::Value, "a hand-written kernel needs a grid and a block, not a thread count");
   }
-  check_extent("grid", geometry.extent, limits.grid);
-  check_extent("block", *geometry.block, limits.block);
-  if (geometry.block->volume() > limits.block_threads) {
-    throw Error(ErrorKind::Value, fmt::format("a block of {} threads is over the limit of {}",
-                                              geometry.block->volume(), limits.block_threads));
+  if (std::min({grid.x, grid.y, grid.z, geometry.shared_bytes}) < 0) {
+    throw Error(ErrorKind::Value, "neither a grid nor its shared bytes may be negative");
   }
-  return {.grid = geometry.extent, .block = *geometry.block, .shared_bytes = geometry.shared_bytes};
+  check_grid(grid, limits);
+  check_block(*geometry.block, limits);
+  return {.grid = grid, .block = *geometry.block, .shared_bytes = geometry.shared_bytes};
 }
 
 /// The bytes that each parameter gets.

@@ -22,34 +22,6 @@ std::string describe(const Dim3& extent) {
 
 std::int64_t least(const Dim3& extent) { return std::min({extent.x, extent.y, extent.z}); }
 
-void check_block(const Dim3& block, const LaunchLimits& limits) {
-  if (least(block) < 0) {
-    refuse("a block of {} threads is impossible: no extent may be negative", describe(block));
-  }
-  if (thread_total(block) > limits.block_threads) {
-    refuse(
-        "a block of {} threads{} is over the limit of {} threads a block; use more blocks of fewer threads",
-        describe(block),
-        block.y == 1 && block.z == 1 ? "" : fmt::format(", {:.0f} in all,", thread_total(block)),
-        limits.block_threads);
-  }
-  for (int axis = 0; axis < 3; ++axis) {
-    if (block[axis] > limits.block[axis]) {
-      refuse("a block of {} threads is over the limit of {} along {}", describe(block), limits.block[axis],
-             kAxisNames[axis]);
-    }
-  }
-}
-
-void check_grid(const Dim3& grid, const LaunchLimits& limits) {
-  for (int axis = 0; axis < 3; ++axis) {
-    if (grid[axis] > limits.grid[axis]) {
-      refuse("a grid of {} blocks is over the limit of {} blocks along {}", describe(grid), limits.grid[axis],
-             kAxisNames[axis]);
-    }
-  }
-}
-
 void check_memory(const Subject& subject, const Geometry& geometry, const LaunchLimits& limits) {
   const std::int64_t declared = subject.traits.static_shared_bytes;
   if (geometry.shared_bytes < 0) {
@@ -80,6 +52,34 @@ std::int64_t covering_power_of_two(std::int64_t count, std::int64_t most) {
 }
 
 }  // namespace
+
+void check_block(const Dim3& block, const LaunchLimits& limits) {
+  if (least(block) < 0) {
+    refuse("a block of {} threads is impossible: no extent may be negative", describe(block));
+  }
+  if (thread_total(block) > limits.block_threads) {
+    refuse(
+        "a block of {} threads{} is over the limit of {} threads a block; use more blocks of fewer threads",
+        describe(block),
+        block.y == 1 && block.z == 1 ? "" : fmt::format(", {:.0f} in all,", thread_total(block)),
+        limits.block_threads);
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (block[axis] > limits.block[axis]) {
+      refuse("a block of {} threads is over the limit of {} along {}", describe(block), limits.block[axis],
+             kAxisNames[axis]);
+    }
+  }
+}
+
+void check_grid(const Dim3& grid, const LaunchLimits& limits) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (grid[axis] > limits.grid[axis]) {
+      refuse("a grid of {} blocks is over the limit of {} blocks along {}", describe(grid), limits.grid[axis],
+             kAxisNames[axis]);
+    }
+  }
+}
 
 double thread_total(const Dim3& threads) {
   return static_cast<double>(threads.x) * static_cast<double>(threads.y) * static_cast<double>(threads.z);

@@ -22,6 +22,10 @@ struct Shape {
 std::optional<Shape> shape_of(const Subject& subject, const Geometry& geometry,
                               const DeviceProperties& device);
 
+/// The same for an explicit block or grid.
+void check_block(const Dim3& block, const LaunchLimits& limits);
+void check_grid(const Dim3& grid, const LaunchLimits& limits);
+
 /// A good block for threads that may be grouped in any way.
 Dim3 automatic_block(const Dim3& threads, const DeviceProperties& device);
 

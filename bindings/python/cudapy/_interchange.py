@@ -26,9 +26,22 @@ def _comes_from(kind: type, *libraries: str) -> bool:
     return any(str(base.__module__).partition(".")[0] in libraries for base in kind.__mro__)
 
 
-def prefers_dlpack(kind: type) -> bool:
-    """These libraries' CUDA Array Interface says nothing about streams, and lacks some of their types."""
-    return _comes_from(kind, "torch", "jax", "jaxlib")
+def preferred_route(kind: type) -> str | None:
+    """The way to read arrays of this type, where it is not the CUDA Array Interface.
+
+    PyTorch's and JAX's interfaces name no stream. CuPy's is slow to build, and does not keep its stream alive.
+    """
+    if _comes_from(kind, "torch", "jax", "jaxlib"):
+        return "dlpack"
+    return "cupy" if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())) else None
+
+
+def describe_cupy_array(array: Any) -> tuple[object, ...]:
+    """Its address, dtype, shape and strides, its GPU's number, and CuPy's stream there with its handle."""
+    memory = array.data
+    ordinal = memory.device_id
+    stream = sys.modules["cupy"].cuda.get_current_stream(ordinal)
+    return memory.ptr, array.dtype, array.shape, array.strides, ordinal, stream, stream.ptr
 
 
 def protocol_handle(stream: Stream) -> int:
@@ -70,29 +83,18 @@ def interface_dtype(array: object, typestr: str, fields: Any) -> np.dtype[Any]:
     if dtype.kind == "V":
         # The interface cannot name bfloat16, and its lists of fields turn padding into fields.
         own = getattr(array, "dtype", None)
-        dtype = own if isinstance(own, np.dtype) else np.dtype(fields or typestr)
+        dtype = own if isinstance(own, np.dtype) and own.kind == "V" else np.dtype(fields or typestr)
     if not dtype.isnative:
         raise TypeError(f"a device array must be in this machine's byte order, not {dtype}")
     return dtype
 
 
-def _gpu(ordinal: object) -> Device:
+def gpu(ordinal: object = None) -> Device:
+    """That GPU if it is a number, else the current GPU, else the first."""
     if isinstance(ordinal, int) and ordinal >= 0:
         return Device(f"cuda:{ordinal}")
     current = _native.current_device()
     return current if current.is_gpu else Device("cuda")
-
-
-def empty_array_device(array: object) -> Device:
-    """An array with no elements has no address to tell its GPU by."""
-    return _gpu(getattr(getattr(array, "device", None), "id", None))
-
-
-def stream_owner(array: Any) -> object:
-    """What keeps the stream in an array's interface alive. CuPy's arrays do not."""
-    if _comes_from(type(array), "cupy"):
-        return sys.modules["cupy"].cuda.get_current_stream()
-    return array
 
 
 def _stream_handle(stream: Any) -> int:
@@ -117,7 +119,7 @@ def adopt_stream(stream: Any, device: Device | None = None) -> Stream:
             "fourth, and the default stream is 0"
         )
     if device is None:
-        device = _gpu(getattr(stream, "device_index", getattr(stream, "device_id", None)))
+        device = gpu(getattr(stream, "device_index", getattr(stream, "device_id", None)))
     return _native.borrow_stream(device, handle, stream)
 
 

@@ -12,12 +12,7 @@ inline constexpr std::uint32_t kMajorVersion = 1;
 inline constexpr std::uint64_t kReadOnly = 1;
 inline constexpr std::uint64_t kCopied = 2;
 
-enum class DeviceType : std::int32_t {
-  Cpu = 1,
-  Cuda = 2,
-  CudaHost = 3,
-  CudaManaged = 13
-};  // NOLINT(*-enum-size)
+enum class DeviceType : std::int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
 
 struct Version {
   std::uint32_t major;

@@ -14,16 +14,18 @@ namespace cudapy::python {
 namespace {
 
 PackageName request_capsule("cudapy._interchange", "request_capsule");
-PackageName prefers_dlpack("cudapy._interchange", "prefers_dlpack");
+PackageName preferred_route("cudapy._interchange", "preferred_route");
 PackageName interface_dtype("cudapy._interchange", "interface_dtype");
-PackageName empty_array_device("cudapy._interchange", "empty_array_device");
-PackageName stream_owner("cudapy._interchange", "stream_owner");
+PackageName any_gpu("cudapy._interchange", "gpu");
+PackageName describe_cupy_array("cudapy._interchange", "describe_cupy_array");
+
+enum class Route : std::uint8_t { Interface, Dlpack, Cupy };
 
 /// How to read the arrays of one type.
 struct Protocols {
   PyObject* type = nullptr;
   const dlpack::ExchangeTable* table = nullptr;
-  bool prefers_dlpack = false;
+  Route route = Route::Interface;
 };
 
 const dlpack::ExchangeTable* find_table(PyObject* type) {
@@ -39,13 +41,18 @@ const dlpack::ExchangeTable* find_table(PyObject* type) {
   return table;
 }
 
+Route route_of(PyObject* type) {
+  const Ref name = preferred_route(type);
+  return name.is_none() ? Route::Interface : to_string(name.get()) == "cupy" ? Route::Cupy : Route::Dlpack;
+}
+
 Protocols protocols_of(PyObject* object) {
   static std::array<Protocols, 4> recent;
   auto* const type = reinterpret_cast<PyObject*>(Py_TYPE(object));
   if (const auto* found = std::ranges::find(recent, type, &Protocols::type); found != recent.end()) {
     return *found;
   }
-  const Protocols found = {type, find_table(type), is_true(prefers_dlpack(type).get())};
+  const Protocols found = {type, find_table(type), route_of(type)};
   PyObject* dropped = recent.back().type;
   std::shift_right(recent.begin(), recent.end(), 1);
   recent.front() = found;
@@ -113,6 +120,45 @@ NdArray import_capsule(PyObject* object) {
               to_stream(parts[1]).value_or(Stream::default_of(device)));
 }
 
+void* to_address(PyObject* number) { return reinterpret_cast<void*>(to_integer(number)); }
+
+NdArray import_cupy_array(PyObject* object) {
+  const Ref description = describe_cupy_array(object);
+  const Items parts(description.get());
+  const Device device = Device::cuda(static_cast<int>(std::max(to_integer(parts[4]), 0LL)));
+  return NdArray::wrap({to_address(parts[0]), to_dtype(parts[1]), to_dims(parts[2]), to_dims(parts[3])},
+                       Stream::borrow(device, to_integer(parts[6]), keep_alive(parts[5])),
+                       keep_alive(object));
+}
+
+/// A string that is looked up on every launch. It is made at its first use, and never released.
+class Name {
+ public:
+  constexpr explicit Name(const char* text) : text_(text) {}
+
+  const char* text() const { return text_; }
+  PyObject* get() {
+    if (object_ == nullptr) {
+      object_ = Ref::checked(PyUnicode_InternFromString(text_)).release();
+    }
+    return object_;
+  }
+
+ private:
+  const char* text_;
+  PyObject* object_ = nullptr;
+};
+
+Name interface_name("__cuda_array_interface__");
+Name data_key("data");
+Name descr_key("descr");
+Name mask_key("mask");
+Name shape_key("shape");
+Name stream_key("stream");
+Name strides_key("strides");
+Name typestr_key("typestr");
+Name version_key("version");
+
 /// One `__cuda_array_interface__`.
 class Interface {
  public:
@@ -123,7 +169,7 @@ class Interface {
   }
 
   /// Earlier versions name no stream.
-  bool orders_streams() const { return find("version") != nullptr && to_integer(find("version")) >= 3; }
+  bool orders_streams() const { return find(version_key) != nullptr && to_integer(find(version_key)) >= 3; }
 
   NdArray view() const {
     ArrayLayout layout = read_layout();
@@ -138,44 +184,56 @@ class Interface {
   }
 
   /// Null if it is missing or `None`.
-  PyObject* find(const char* key) const {
-    PyObject* value = PyDict_GetItemString(entries_.get(), key);
+  PyObject* find(Name& key) const {
+    PyObject* value = PyDict_GetItem(entries_.get(), key.get());
     return value == Py_None ? nullptr : value;
   }
 
-  PyObject* require(const char* key) const {
+  PyObject* require(Name& key) const {
     PyObject* value = find(key);
     if (value == nullptr) {
-      refuse(std::string("it has no '") + key + "'");
+      refuse(std::string("it has no '") + key.text() + "'");
     }
     return value;
   }
 
+  DType read_dtype() const {
+    static PyObject* const numbers = Ref::checked(PyDict_New()).release();
+    PyObject* typestr = require(typestr_key);
+    if (PyObject* known = PyDict_GetItem(numbers, typestr)) {
+      return static_cast<Scalar>(to_integer(known));
+    }
+    PyObject* fields = find(descr_key);
+    DType dtype = to_dtype(interface_dtype(object_, typestr, fields != nullptr ? fields : Py_None).get());
+    // The type strings of records and of bfloat16 give only a size.
+    if (dtype.is_scalar() && dtype != Scalar::BFloat16 &&
+        PyDict_SetItem(numbers, typestr, to_int(static_cast<int>(dtype.scalar())).get()) != 0) {
+      throw PythonError();
+    }
+    return dtype;
+  }
+
   ArrayLayout read_layout() const {
-    PyObject* data = require("data");
+    PyObject* data = require(data_key);
     if (PyTuple_Check(data) == 0 || PyTuple_GET_SIZE(data) != 2) {
       refuse("its 'data' is not a pair of an address and a read-only flag");
     }
-    if (find("mask") != nullptr) {
+    if (find(mask_key) != nullptr) {
       refuse("kernels take no masked arrays; fill the masked elements first");
     }
     PyObject* address = PyTuple_GET_ITEM(data, 0);
-    PyObject* fields = find("descr");
-    ArrayLayout layout = {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        .data = address == Py_None ? nullptr : reinterpret_cast<void*>(to_integer(address)),
-        .dtype = to_dtype(
-            interface_dtype(object_, require("typestr"), fields != nullptr ? fields : Py_None).get()),
-        .shape = to_dims(require("shape")),
-        .read_only = is_true(PyTuple_GET_ITEM(data, 1))};
-    PyObject* strides = find("strides");
+    ArrayLayout layout = {.data = address == Py_None ? nullptr : to_address(address),
+                          .dtype = read_dtype(),
+                          .shape = to_dims(require(shape_key)),
+                          .read_only = is_true(PyTuple_GET_ITEM(data, 1))};
+    PyObject* strides = find(strides_key);
     layout.strides = strides != nullptr ? to_dims(strides) : dense_strides(layout.shape, layout.dtype.size());
     return layout;
   }
 
   Device device_of(const ArrayLayout& layout) const {
     if (layout.data == nullptr || std::ranges::count(layout.shape, 0) > 0) {
-      return to_device(empty_array_device(object_).get());
+      return to_device(any_gpu().get());
     }
     const std::optional<Device> device = gpu_owning(layout.data);
     if (!device) {
@@ -185,13 +243,12 @@ class Interface {
   }
 
   Stream stream_on(Device device) const {
-    PyObject* entry = find("stream");
+    PyObject* entry = find(stream_key);
     const long long handle = entry != nullptr ? to_integer(entry) : 1;
     if (handle == 0) {
       refuse("its 'stream' is 0, which the protocol forbids; the default stream is 1");
     }
-    return handle == 1 ? Stream::default_of(device)
-                       : Stream::borrow(device, handle, keep_alive(stream_owner(object_).get()));
+    return Stream::borrow(device, handle, keep_alive(object_));
   }
 
   PyObject* object_;
@@ -207,8 +264,11 @@ std::optional<NdArray> import_array(PyObject* object) {
   if (protocols.table != nullptr) {
     return import_through(*protocols.table, object);
   }
+  if (protocols.route == Route::Cupy) {
+    return import_cupy_array(object);
+  }
   if (Ref entries =
-          protocols.prefers_dlpack ? Ref() : optional_attribute(object, "__cuda_array_interface__")) {
+          protocols.route == Route::Dlpack ? Ref() : optional_attribute(object, interface_name.get())) {
     const Interface interface(object, std::move(entries));
     if (interface.orders_streams() || !has_dlpack(object)) {
       return interface.view();

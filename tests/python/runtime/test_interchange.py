@@ -251,6 +251,7 @@ def test_cupy_shares_memory_both_ways(cupy):
     theirs = cupy.arange(6.0)[::-2]
     for ours in (cp.asarray(theirs), cp.from_dlpack(theirs)):
         assert (ours.ptr, ours.tolist()) == (theirs.data.ptr, [5, 3, 1])
+    assert cp.asarray(cupy.empty((0, 2), "i1")).shape == (0, 2)
     ours = cp.arange(6.0)[1::2]
     for theirs in (cupy.asarray(ours), cupy.from_dlpack(ours)):
         assert (theirs.data.ptr, theirs.tolist()) == (ours.ptr, [1, 3, 5])
@@ -284,6 +285,19 @@ def test_other_libraries_streams_can_be_named(torch, cupy):
     ):
         increment(1, stream=stream)(x, x)
     assert x.tolist() == [4]
+
+
+@pytest.mark.gpu
+def test_numbas_device_arrays_share_memory_both_ways(monkeypatch):
+    monkeypatch.setattr(
+        np, "row_stack", np.vstack, raising=False
+    )  # numba-cuda needs it, and NumPy 2.5 lacks it.
+    cuda = pytest.importorskip("numba.cuda")
+    if not cuda.is_available():
+        pytest.skip("this Numba has no CUDA")
+    theirs, ours = cuda.to_device(np.arange(3.0), stream=cuda.stream()), cp.zeros(3)
+    increment(3)(theirs, ours)
+    assert cuda.as_cuda_array(ours).copy_to_host().tolist() == [1, 2, 3]
 
 
 def test_jax_arrays_are_read_and_never_written(to_jax):
