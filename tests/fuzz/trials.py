@@ -1,0 +1,120 @@
+"""Makes a trial of a seed, and shrinks one that fails."""
+
+import random
+import time
+from typing import NamedTuple
+
+import compare
+from cases import Case, Scalar, View
+from kernels import random_program
+from launches import random_launches
+from tree import BLOCK, STATEMENT, Node, expression, source_of
+
+
+class Trial(NamedTuple):
+    tree: Node
+    options: dict
+    launches: list
+
+    def case(self):
+        source, names = source_of(self.tree, list(self.launches[0].arguments) if self.launches else [])
+        launches = [
+            one._replace(arguments={name: one.arguments[name] for name in names}) for one in self.launches
+        ]
+        return Case(source, self.options, launches)
+
+
+class Result(NamedTuple):
+    launches: int
+    failing_launches: int
+    finding: compare.Finding | None
+
+
+def _generate(seed):
+    rng = random.Random(seed)
+    program = random_program(rng)
+    launches, outcomes = random_launches(rng, program, *source_of(program.tree, program.argument_names()))
+    return Trial(program.tree, program.options, launches), outcomes
+
+
+def trial_of(seed):
+    return _generate(seed)[0]
+
+
+def try_seed(seed, settings):
+    trial, outcomes = _generate(seed)
+    finding = compare.check(trial.case(), settings, outcomes) if outcomes else None
+    return Result(len(outcomes), sum(bool(outcome.failures) for outcome in outcomes), finding)
+
+
+def check_candidate(trial, settings):
+    """As `compare.check`, but a trial that shrinking has made meaningless passes."""
+    try:
+        return compare.check(trial.case(), settings)
+    except (SyntaxError, NameError, TypeError, KeyError, AttributeError):
+        return None
+
+
+def _simpler_nodes(node):
+    if node.kind == BLOCK:
+        for number, child in enumerate(node.children):
+            before, after = node.children[:number], node.children[number + 1 :]
+            yield node._replace(children=before + after)
+            for inner in child.children:
+                if inner.kind in (BLOCK, STATEMENT):
+                    yield node._replace(
+                        children=before + (inner.children if inner.kind == BLOCK else (inner,)) + after
+                    )
+    elif node.kind != STATEMENT and node.children:
+        yield expression(
+            node.kind, {"int64": "1", "float": "1.0", "bool": "True"}.get(node.kind, f"{node.kind}(1)")
+        )
+        yield from (inner for path, inner in node.walk() if inner.kind == node.kind and 0 < len(path) <= 3)
+
+
+def _simpler_launches(launch):
+    for axis, count in enumerate(launch.extent):
+        for fewer in sorted({1, count // 2} - {0, count}):
+            yield launch._replace(extent=(*launch.extent[:axis], fewer, *launch.extent[axis + 1 :]))
+    for name, value in launch.arguments.items():
+        if isinstance(value, Scalar):
+            simpler = value._replace(value=type(value.value)(1))
+        else:
+            simpler = View(name, value.dtype, value.shape, value.fill)
+        if simpler != value:
+            yield launch.with_argument(name, simpler)
+
+
+def _simpler(trial):
+    """Lists of candidates, one for each part of the trial, the largest parts first."""
+    launches = trial.launches
+    fewer = [[one] for one in launches] + [launches[:n] + launches[n + 1 :] for n in range(len(launches))]
+    yield (trial._replace(launches=kept) for kept in fewer if len(launches) > 1)
+    for path, node in trial.tree.walk():
+        yield (trial._replace(tree=trial.tree.replace_at(path, simpler)) for simpler in _simpler_nodes(node))
+    for n, launch in enumerate(launches):
+        yield (
+            trial._replace(launches=[*launches[:n], one, *launches[n + 1 :]])
+            for one in _simpler_launches(launch)
+        )
+
+
+def _improve(trial, first_part, still_fails, deadline):
+    for part, candidates in enumerate(_simpler(trial)):
+        for candidate in candidates if part >= first_part else ():
+            if time.monotonic() > deadline:
+                return None
+            if still_fails(candidate):
+                return candidate, part
+    return None
+
+
+def shrink(trial, still_fails, seconds):
+    """A smaller trial for which `still_fails` holds."""
+    deadline = time.monotonic() + seconds
+    before = None
+    while trial != before:
+        before, part = trial, 0
+        while better := _improve(trial, part, still_fails, deadline):
+            trial, part = better
+    return trial
