@@ -35,6 +35,8 @@ struct Layout {
   std::array<bool, 3> overshoots{};
   bool narrow_threads = false;  ///< Every hardware thread's index fits an i32.
   bool tuned = false;
+  bool simd =
+      false;      ///< A CPU launch has enough threads, in long enough rows, to fill vectors on every core.
   int lanes = 1;  ///< The most logical threads for each GPU thread that leave the device full.
   friend bool operator==(const Layout&, const Layout&) = default;
 };

@@ -39,7 +39,7 @@ struct Pass {
 bool always(const Job& /*job*/) { return true; }
 bool on_gpu(const Job& job) { return job.target.is_gpu(); }
 bool on_cpu(const Job& job) { return !job.target.is_gpu(); }
-bool tuned_for_cpu(const Job& job) { return on_cpu(job) && job.facts.layout.tuned; }
+bool fills_vectors(const Job& job) { return job.facts.layout.simd; }
 bool not_widened(const Job& job) { return job.module.schedule.widening == Dim3(); }
 bool tuned_for_gpu(const Job& job) { return on_gpu(job) && job.facts.layout.tuned; }
 bool tuned_one_to_one(const Job& job) { return tuned_for_gpu(job) && not_widened(job); }
@@ -64,7 +64,7 @@ constexpr Pass kSpecialization[] = {
     {"prune", always, prune_variant},
     {"place-shared", on_gpu,
      [](const Job& job) { job.result.added_shared_bytes = place_shared(job.module); }},
-    {"simd", tuned_for_cpu, [](const Job& job) { job.module.schedule.simd = true; }},
+    {"simd", fills_vectors, [](const Job& job) { job.module.schedule.simd = true; }},
     {"widen", may_widen, [](const Job& job) { widen(job.module, job.facts.layout, job.sample); }},
     {"coarsen", may_coarsen, [](const Job& job) { coarsen_blocks(job.module, job.facts.layout); }},
     {"unroll", tuned_one_to_one, [](const Job& job) { unroll_constant_loops(job.module); }},

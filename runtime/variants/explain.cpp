@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "codegen/host/simd/width.h"
 #include "ir/analysis/outline.h"
 
 namespace cudapy::runtime {
@@ -81,12 +82,14 @@ std::string why_not_widened(const Subject& subject, const ir::Layout& layout) {
   return std::string(found != std::end(reasons) ? found->second : "it would not make the kernel faster");
 }
 
-std::string describe_threads(const Subject& subject, const Variant& variant, const ir::Target& target) {
+std::string describe_threads(const Subject& subject, const Variant& variant, const ir::Module& module,
+                             const ir::Target& target) {
   const ir::Schedule& schedule = variant.schedule;
   std::string text;
   if (!target.is_gpu()) {
-    text = schedule.simd ? "threads are widened into SIMD lanes where the kernel allows it"
-                         : "threads are not widened: the launch is too small to gain, or tuning is off";
+    const auto [lanes, obstacle] = codegen::host::choose_width(module, target);
+    text = lanes > 1 ? fmt::format("threads are widened: {} of them run together in SIMD lanes", lanes)
+                     : fmt::format("threads are not widened: {}", obstacle);
   } else if (schedule.widening == Dim3()) {
     text = "threads are not widened: " + why_not_widened(subject, variant.facts.layout);
   } else {
@@ -129,7 +132,7 @@ std::string explain_launch(const Subject& subject, const Program::Remarks& remar
   const std::size_t written = inspect(subject.lowered).checks.size();
   std::string text =
       fmt::format("{} on {}, {} threads\n  {}\n", name, machine.properties.model, describe(shape->threads),
-                  describe_threads(subject, *plan.variant, machine.target));
+                  describe_threads(subject, *plan.variant, module, machine.target));
   if (const std::optional<ResourceUsage> usage = plan.variant->executable->usage(plan.dispatch)) {
     text += describe_usage(*usage, plan.dispatch, machine.properties);
   }

@@ -101,8 +101,9 @@ std::shared_ptr<Executable> VariantLibrary::load(const ir::Module& module) {
   ir::Target target = backend_.target();
   target.sanitize = machine_.target.sanitize;
   const bool shows_lines = module.options.lineinfo || target.sanitize;
-  std::string description = fmt::format("{} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
-                                        codegen::target_fingerprint(target));
+  std::string description =
+      fmt::format("{} {} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
+                  module.options.tuning == Tuning::Always, codegen::target_fingerprint(target));
   description += ir::print(module, shows_lines ? ir::Locations::Show : ir::Locations::Omit);
   for (std::size_t i = 0; shows_lines && i < module.files.size(); ++i) {
     description += fmt::format("{} {}\n", module.files[i]->name.size(), module.files[i]->name);

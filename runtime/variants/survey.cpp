@@ -18,6 +18,8 @@ constexpr double kCpuWorkToTune = 1e6;
 constexpr ir::Wide kSmall = 256;
 /// Widening leaves at least this many threads for each multiprocessor.
 constexpr double kThreadsToFillProcessor = 512;
+/// Fewer threads run sooner one by one than in a gang whose other lanes are idle.
+constexpr int kThreadsToFillVector = 8;
 constexpr std::array<int, 3> kOwnAxes{0, 1, 2};
 
 ir::LaunchRanges ranges_of(const Subject& subject, const LaunchInput& input, const Shape& shape) {
@@ -129,6 +131,13 @@ int Survey::lanes(const ir::Layout& layout) const {
   return 1;
 }
 
+bool Survey::fills_vectors(const ir::Layout& layout) const {
+  const Dim3 threads = threads_along(layout.axes);
+  return is_forced(subject_) || !layout.free ||
+         (threads.x >= kThreadsToFillVector &&
+          thread_total(threads) >= kThreadsToFillVector * machine_.properties.processors);
+}
+
 void Survey::describe_threads(ir::Layout& layout) const {
   layout.free = has_free_layout();
   layout.axes = layout.free ? choose_axes(layout.tuned ? Tier::Tuned : Tier::Quick) : kOwnAxes;
@@ -189,6 +198,7 @@ ir::Facts Survey::facts(Tier tier) const {
   layout.narrow_threads = ir::Interval::point(ir::Wide{longest} + ir::kThreadSlack).fits(ir::Type::I32);
   if (layout.tuned) {
     layout.lanes = machine_.target.is_gpu() ? lanes(layout) : 1;
+    layout.simd = !machine_.target.is_gpu() && fills_vectors(layout);
     facts.constants = small_constants();
   } else {
     // Which way a comparison goes changes too readily with sizes.

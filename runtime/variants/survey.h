@@ -47,6 +47,7 @@ class Survey {
   void describe_arrays(ir::Layout& layout) const;
   ir::Constants small_constants() const;
   int lanes(const ir::Layout& layout) const;
+  bool fills_vectors(const ir::Layout& layout) const;
 
   const Subject& subject_;
   const Machine& machine_;

@@ -11,8 +11,6 @@ using ir::Inst;
 using ir::Op;
 using llvm::Value;
 
-/// Up to this many elements apart, one wide load and a shuffle beat a gather.
-constexpr std::int64_t kWidestStep = 4;
 /// Processors gather, and move under a mask, only elements of at least this size.
 constexpr std::int64_t kMaskableBytes = 4;
 
@@ -89,7 +87,7 @@ GangMemory::Part GangMemory::part_of(const Inst& inst, int index, Value* mask) c
 
 // Offsets that were computed from the thread's index are often consecutive, even where we cannot see why.
 std::optional<Progression> GangMemory::guess_offsets(const Part& part) {
-  if (divergence_.is_data(part.inst.operands[1]) || part.layout.scale != part.bytes) {
+  if (divergence_.is_scattered(part.inst.operands[1]) || part.layout.scale != part.bytes) {
     return std::nullopt;
   }
   Value* offsets = values_.vector(part.inst.operands[1], part.inst.hints.narrow);

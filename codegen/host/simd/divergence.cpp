@@ -1,6 +1,8 @@
 #include "codegen/host/simd/divergence.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "ir/analysis/flow.h"
 
@@ -70,7 +72,8 @@ void Divergence::propagate(ir::RegionId region) {
     const Inst& inst = kernel_[id];
     ir::for_each_flow(kernel_, inst, [&](ValueId from, ValueId to) {
       raise(values_[to.index].varies, varies(from));
-      raise(values_[to.index].is_data, is_data(from));
+      raise(values_[to.index].rises, values_[from.index].rises);
+      raise(values_[to.index].is_scattered, is_scattered(from));
     });
     if (!inst.regions.empty()) {
       propagate_construct(id);
@@ -90,7 +93,8 @@ void Divergence::propagate_construct(InstId id) {
   } else if (inst.op == Op::For) {
     ValueFacts& counter = values_[ir::counter_of(kernel_, inst).index];
     raise(counter.varies, varies(inst.operands[0]) || varies(inst.operands[2]));
-    raise(counter.is_data, is_data(inst.operands[0]) || is_data(inst.operands[2]));
+    raise(counter.rises, counter.varies);
+    raise(counter.is_scattered, is_scattered(inst.operands[0]) || varies(inst.operands[2]));
     raise(facts.diverges, counter.varies || varies(inst.operands[1]));
   }
   open_.push_back(id);
@@ -102,7 +106,7 @@ void Divergence::propagate_construct(InstId id) {
   const auto mix = [&](std::span<const ValueId> values) {
     for (const ValueId value : values) {
       raise(values_[value.index].varies, true);
-      raise(values_[value.index].is_data, true);
+      raise(values_[value.index].is_scattered, true);
     }
   };
   if (facts.diverges && (facts.breaks.merges() || ir::is_loop(inst.op))) {
@@ -122,13 +126,17 @@ void Divergence::propagate_exit(const Inst& exit) {
 }
 
 void Divergence::propagate_value(const Inst& inst) {
-  bool differs = std::ranges::any_of(inst.operands, [&](ValueId operand) { return varies(operand); });
-  bool from_memory = std::ranges::any_of(inst.operands, [&](ValueId operand) { return is_data(operand); });
+  const auto any_operand = [&](bool ValueFacts::* fact) {
+    return std::ranges::any_of(inst.operands, [&](ValueId operand) { return values_[operand.index].*fact; });
+  };
+  bool differs = any_operand(&ValueFacts::varies) && !cancels_lanes(inst);
+  bool rises = any_operand(&ValueFacts::rises) && inst.op != Op::FloorDiv && inst.op != Op::Shr;
+  bool scattered = any_operand(&ValueFacts::is_scattered) || spreads_lanes(inst);
   switch (inst.op) {
     case Op::ThreadIdx:
     case Op::GlobalIdx:
     case Op::LaneId:
-      differs = inst.attribute == 0;
+      differs = rises = inst.attribute == 0;
       break;
     case Op::Address:
       differs = module_.allocations[inst.attribute].space == ir::Space::Local;
@@ -136,23 +144,34 @@ void Divergence::propagate_value(const Inst& inst) {
     case Op::Atomic:
     case Op::CompareSwap:
     case Op::Shuffle:
-      differs = true;
-      [[fallthrough]];
+      differs = scattered = true;
+      break;
     case Op::Load:
-      from_memory = true;
+      scattered = true;
       break;
     case Op::BarrierReduce:
     case Op::Vote:
       differs = false;
       break;
     default:
-      differs = differs && !cancels_lanes(inst);
+      break;
   }
   for (const ValueId result : inst.results) {
     raise(values_[result.index].varies, differs);
-    raise(values_[result.index].is_data, differs && from_memory);
+    raise(values_[result.index].rises, differs && rises);
+    raise(values_[result.index].is_scattered, differs && scattered);
     values_[result.index].residue = residue_of(inst);
   }
+}
+
+bool Divergence::spreads_lanes(const Inst& inst) const {
+  const auto scales = [&](ValueId value, ValueId factor) {
+    const std::optional<ir::Word> number = kernel_.constant(factor);
+    const std::int64_t most = inst.op == Op::Mul ? kWidestStep : std::countr_zero(unsigned{kWidestStep});
+    return values_[value.index].rises && !(number && *number + most <= ir::Word{2} * most);
+  };
+  return (inst.op == Op::Mul || inst.op == Op::Shl) &&
+         (scales(inst.operands[0], inst.operands[1]) || scales(inst.operands[1], inst.operands[0]));
 }
 
 Divergence::Residue Divergence::residue_of(const Inst& inst) const {

@@ -9,6 +9,9 @@
 
 namespace cudapy::codegen::host {
 
+/// Up to this many elements apart, one wide load and a shuffle beat a gather.
+inline constexpr int kWidestStep = 4;
+
 /// For the kernel, run by gangs of `lanes` neighbours along x that start at multiples of `lanes` in a block.
 class Divergence {
  public:
@@ -16,8 +19,8 @@ class Divergence {
 
   /// Whether lanes that run together may hold different values.
   bool varies(ir::ValueId value) const { return values_[value.index].varies; }
-  /// Whether its variation may come from memory, and so have no pattern.
-  bool is_data(ir::ValueId value) const { return values_[value.index].is_data; }
+  /// Whether neighbouring lanes are likely to hold values that are far apart. This is only a guess.
+  bool is_scattered(ir::ValueId value) const { return values_[value.index].is_scattered; }
 
   /// Whether lanes that enter the construct together may reach its end, or its next iteration, apart.
   bool diverges(ir::InstId construct) const { return insts_[construct.index].diverges; }
@@ -37,7 +40,8 @@ class Divergence {
 
   struct ValueFacts {
     bool varies = false;
-    bool is_data = false;
+    bool rises = false;  ///< From lane to lane, and not only at rare steps.
+    bool is_scattered = false;
     Residue residue = Residue::Unknown;
   };
 
@@ -64,6 +68,7 @@ class Divergence {
   void propagate_construct(ir::InstId id);
   void propagate_exit(const ir::Inst& exit);
   void propagate_value(const ir::Inst& inst);
+  bool spreads_lanes(const ir::Inst& inst) const;
   Residue residue_of(const ir::Inst& inst) const;
   bool cancels_lanes(const ir::Inst& inst) const;
   void raise(bool& fact, bool holds);

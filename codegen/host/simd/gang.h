@@ -6,7 +6,7 @@
 
 namespace cudapy::codegen::host {
 
-/// As `emit_kernel`, for a gang. `choose_lanes` must have given its size.
+/// As `emit_kernel`, for a gang. `choose_width` must have given its size.
 llvm::Function* emit_gang_kernel(Unit& unit, HostTarget& target);
 
 }  // namespace cudapy::codegen::host

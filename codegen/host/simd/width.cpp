@@ -2,26 +2,42 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
+#include <utility>
 
+#include "codegen/host/machine.h"
 #include "codegen/host/simd/collectives.h"
 #include "codegen/host/simd/divergence.h"
+#include "ir/analysis/flow.h"
+#include "ir/analysis/traits.h"
 
 namespace cudapy::codegen::host {
 namespace {
 
+using ir::Op;
+
 constexpr int kFewestLanes = 4;
 constexpr std::int64_t kMostLocalBytes = 16 << 10;
+/// Beyond this many instructions, a gang is one vector wide, which compiles sooner and spills less.
+constexpr int kLargeKernel = 1000;
 
-bool may_run_in_step(const ir::Module& module, const ir::Traits& traits) {
+std::string_view find_obstacle(const ir::Module& module, const ir::Traits& traits, const ir::Target& target) {
   const ir::Schedule& schedule = module.schedule;
-  if (!schedule.simd || !(schedule.free_layout || schedule.block) || traits.calls || traits.prints ||
-      traits.uses_asm || traits.local_bytes > kMostLocalBytes || !find_spinning_loops(module).empty()) {
-    return false;
-  }
-  // A gang stays within one row, and must be a whole warp.
-  return !traits.uses_warps || (schedule.block && (schedule.block->x % kWarpSize == 0 ||
-                                                   schedule.block->x == schedule.block->volume()));
+  const Dim3 block = schedule.block.value_or(kWarpSize);
+  const std::pair<bool, std::string_view> obstacles[] = {
+      {!schedule.simd, "the launch is too small or too narrow to gain, or tuning is off"},
+      {traits.prints || traits.uses_asm, "the kernel uses print or asm"},
+      {traits.calls, "the kernel has calls that are not inlined"},
+      {traits.local_bytes > kMostLocalBytes, "the kernel's local arrays are large"},
+      {!find_spinning_loops(module).empty(), "a thread may wait for another"},
+      {!schedule.free_layout && !schedule.block, "the block's shape is not fixed"},
+      {block.x < kFewestLanes, "the block is too narrow"},
+      {traits.uses_warps && block.x % kWarpSize != 0 && block.x != block.volume(),
+       "warps span the rows of the block"},
+      {target.sanitize && (traits.uses_warps || traits.uses_fences || traits.uses_local),
+       "the sanitizer follows this kernel thread by thread"},
+  };
+  const auto* found = std::ranges::find_if(obstacles, [](const auto& obstacle) { return obstacle.first; });
+  return found == std::end(obstacles) ? std::string_view() : found->second;
 }
 
 bool collectives_suit(const ir::Function& kernel, const Divergence& divergence) {
@@ -32,30 +48,65 @@ bool collectives_suit(const ir::Function& kernel, const Divergence& divergence) 
   return suit;
 }
 
-int preferred_lanes(const ir::Module& module, int native) {
-  int lanes = std::min(2 * native, kWarpSize);
-  if (const char* forced = std::getenv("CUDAPY_LANES")) {
-    lanes = std::atoi(forced);
+// Several vectors give the processor independent work, and share the scalar instructions among more threads.
+int preferred_lanes(const ir::Module& module) {
+  int size = 0;
+  module.kernel().walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst&) { ++size; });
+  const int lanes = std::min(native_lanes() * (size > kLargeKernel ? 1 : 4), kWarpSize);
+  const std::uint64_t row = module.schedule.free_layout ? lanes : module.schedule.block->x;
+  return static_cast<int>(std::min<std::uint64_t>(lanes, std::bit_ceil(row)));
+}
+
+/// Time for one thread, in scalar instructions.
+struct Cost {
+  double alone = 0;
+  double in_gang = 0;
+};
+
+Cost estimate(const ir::Function& kernel, const Divergence& divergence, ir::RegionId region) {
+  constexpr double kIterations = 16;
+  constexpr double kScatteredAccess = 4;
+  constexpr double kUnevenLoop = 1.5;
+  const auto scattered = [&](ir::ValueId value) { return divergence.is_scattered(value); };
+  Cost total;
+  for (const ir::InstId id : kernel[region].insts) {
+    const ir::Inst& inst = kernel[id];
+    const double repeats = ir::is_loop(inst.op) ? kIterations : 1;
+    const double idling = ir::is_loop(inst.op) && divergence.diverges(id) ? kUnevenLoop : 1;
+    for (const ir::RegionId inner : inst.regions) {
+      const Cost part = estimate(kernel, divergence, inner);
+      total.alone += repeats * part.alone;
+      total.in_gang += repeats * idling * part.in_gang;
+    }
+    if (inst.op != Op::Const) {
+      const bool gathers = ir::info(inst.op).shape == ir::Shape::Memory &&
+                           (scattered(inst.operands[0]) || scattered(inst.operands[1]));
+      total.alone += 1;
+      total.in_gang += gathers ? kScatteredAccess : 1.0 / native_lanes();
+    }
   }
-  if (!module.schedule.free_layout) {
-    lanes = static_cast<int>(
-        std::min<std::uint64_t>(lanes, std::bit_ceil<std::uint64_t>(module.schedule.block->x)));
-  }
-  return lanes;
+  return total;
 }
 
 }  // namespace
 
-int choose_lanes(const ir::Module& module, const ir::Traits& traits, const ir::Target& target, int native) {
-  // The sanitizer follows these thread by thread.
-  const bool watched_singly =
-      target.sanitize && (traits.uses_warps || traits.uses_fences || traits.uses_local);
-  if (watched_singly || !may_run_in_step(module, traits)) {
-    return 1;
+Width choose_width(const ir::Module& module, const ir::Target& target) {
+  const ir::Traits traits = ir::find_traits(module);
+  if (const std::string_view obstacle = find_obstacle(module, traits, target); !obstacle.empty()) {
+    return {.obstacle = obstacle};
   }
-  const int lanes = traits.uses_warps ? kWarpSize : preferred_lanes(module, native);
-  return lanes >= kFewestLanes && collectives_suit(module.kernel(), Divergence(module, target, lanes)) ? lanes
-                                                                                                       : 1;
+  const int lanes = traits.uses_warps ? kWarpSize : preferred_lanes(module);
+  const Divergence divergence(module, target, lanes);
+  if (!collectives_suit(module.kernel(), divergence)) {
+    return {.obstacle = "neighbouring threads may differ at a barrier or a warp operation"};
+  }
+  // Code that stops pays for each strand, so gangs are the better way whatever it does.
+  const bool stops = traits.uses_barriers || traits.uses_warps || target.sanitize;
+  const Cost cost = estimate(module.kernel(), divergence, ir::Function::kBody);
+  if (!stops && module.options.tuning != Tuning::Always && cost.in_gang > cost.alone) {
+    return {.obstacle = "most of its accesses are scattered, so it would not be faster"};
+  }
+  return {.lanes = lanes};
 }
 
 }  // namespace cudapy::codegen::host

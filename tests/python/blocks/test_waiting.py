@@ -42,7 +42,7 @@ def test_a_grid_too_large_to_wait_together_is_refused():
     def everyone():
         cuda.cg.this_grid().sync()
 
-    with pytest.raises(ValueError, match="cooperative"):
+    with pytest.raises(ValueError, match="limit"):
         everyone[100_000, 256]()
 
 

@@ -124,8 +124,8 @@ def test_tuned_code_uses_vectors_and_plain_code_does_not():
             x[cp.idx] *= 2
 
     x = np.ones(1000, np.float32)
-    assert " x float>" in cp.kernel(double, tuning="always")(1000).llvm(x)
-    assert " x float>" not in cp.kernel(double, tuning="plain")(1000).llvm(x)
+    assert " x float>" in cp.kernel(double, tuning="always")(1000).llvm(x, arch="cpu")
+    assert " x float>" not in cp.kernel(double, tuning="plain")(1000).llvm(x, arch="cpu")
 
 
 def test_a_failure_names_the_lane_and_not_its_gang():
