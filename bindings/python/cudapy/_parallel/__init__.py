@@ -1,0 +1,11 @@
+"""The algorithms behind whole-array programming, as kernels and the code that launches them.
+
+They take and give `CudaArray`s on one device. `placement` brings a user's arguments there and the results
+back, and `inference` finds the dtypes.
+
+| Module | Entry points |
+|---|---|
+| `elementwise` | `produce` and `store` apply a function to broadcast operands |
+| `reduction` | `fold` combines the values of such a function along axes |
+| `scan`, `compaction`, `sorting` | `scan`; `select`; `sort` and `argsort` |
+"""

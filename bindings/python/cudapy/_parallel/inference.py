@@ -1,0 +1,99 @@
+"""The dtypes of the values of users' functions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cudapy import _aggregates, _layouts, _native, types
+from cudapy._parallel.launching import Function
+from cudapy.cuda_array import CudaArray
+
+_MOST_WIDENINGS = 8
+
+
+def name_of(function: object) -> str:
+    return f"{getattr(function, '__name__', type(function).__name__)}()"
+
+
+def type_of(operand: object) -> Any:
+    """What a function gets from an operand: a dtype, or Python's own `float` or `complex`."""
+    if isinstance(operand, (CudaArray, np.generic)):
+        return operand.dtype
+    return type(operand) if isinstance(operand, (float, complex)) else np.asarray(operand).dtype
+
+
+def _identity_of(kind: Any) -> Hashable:
+    """Dtypes compare equal whatever the classes of their elements, and `float` equals float64."""
+    if not isinstance(kind, np.dtype):
+        return str(kind)
+    fields = tuple(_identity_of(kind[name].base) for name in kind.names or ())
+    return kind, _layouts.element_class(kind), fields
+
+
+@functools.lru_cache(maxsize=256)
+def _answers(_function: Function) -> dict[Hashable, tuple[np.dtype[Any], _native.Inference]]:
+    return {}
+
+
+def result_dtype(function: Function, argument_types: Sequence[Any]) -> np.dtype[Any]:
+    """It is worked out again if anything that the function reads has changed."""
+    if not callable(function):
+        raise TypeError(f"expected a function, but got {type(function).__name__}; the function comes first")
+    answers = _answers(function) if isinstance(function, Hashable) else {}
+    key = tuple(map(_identity_of, argument_types))
+    known = answers.get(key)
+    if known is None or not known[1].holds():
+
+        def call(arguments: Any) -> Any:
+            return function(*arguments)
+
+        inference = _native.infer(call, (tuple(argument_types),))
+        known = answers[key] = _as_dtype(inference.result, function), inference
+    return known[0]
+
+
+def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
+    if isinstance(result, tuple) or _aggregates.is_aggregate_class(type(result)):
+        fields = [_as_dtype(field, function) for field in _aggregates.field_values(result)]
+        if fields:
+            return _layouts.aggregate_dtype(type(result), fields)
+    elif isinstance(result, (types.Element, type)):
+        return _layouts.as_dtype(result)
+    raise TypeError(
+        f"{name_of(function)} returns {result}, which an array cannot hold; "
+        "return a number, a tuple or a record"
+    )
+
+
+def total_dtype(combine: Function, element: np.dtype[Any], first: np.dtype[Any] | None = None) -> np.dtype[Any]:
+    """A dtype that holds the running totals of these elements, starting from a value of the dtype `first`."""
+    total = result_dtype(combine, [element if first is None else first, element])
+    for _ in range(_MOST_WIDENINGS):
+        wider = result_dtype(combine, [total, total])
+        if wider == total:
+            break
+        total = wider
+    if wider != total or _structure_of(total) != _structure_of(element):
+        raise TypeError(
+            f"{name_of(combine)} turns elements of {element} into {total}, but it must return the sort of "
+            "value that it takes, since partial results are combined too; map the elements first"
+        )
+    return _covering(total, element)
+
+
+def _structure_of(dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    return tuple(_structure_of(dtype[name].base) for name in dtype.names or ())
+
+
+def _covering(total: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
+    """Elements are converted to the totals' type, so it must keep their values and their field names."""
+    if element.names is None:
+        keeps_values = total.kind in "fc" and element.kind in "biu" or np.can_cast(element, total)
+        return total if keeps_values else element
+    if _layouts.element_class(element) is _layouts.element_class(total) is not None:
+        return total
+    return total if _layouts.element_class(element) is tuple else element

@@ -1,0 +1,115 @@
+"""Brings the arguments of a whole-array call to one device, and takes its results back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from cudapy import _aggregates, _host_data, _layouts, _native
+from cudapy._host_data import HostArray
+from cudapy._native import Device
+from cudapy.cuda_array import CudaArray, as_source, place
+
+NUMBERS = (bool, int, float, complex, np.number, np.bool_)
+
+
+def as_operand(data: Any) -> Any:
+    """A number, a NumPy array, or a `CudaArray` if the data is on a device already."""
+    if isinstance(data, CudaArray):
+        if data.is_ragged:
+            raise TypeError("a ragged array has no shape to work over; use one row at a time, or a kernel")
+        return data
+    if isinstance(data, NUMBERS):
+        return data
+    if isinstance(data, np.ma.MaskedArray):
+        raise TypeError("the mask of a masked array would be ignored; pass .filled() or .compressed()")
+    if not isinstance(data, (np.ndarray, np.generic, list, tuple, range)):
+        source = as_source(data)
+        return source if source.device.is_gpu else _host_data.share_with_numpy(source)
+    return _host_data.to_ndarray(data)
+
+
+class Site:
+    """Where a call runs: with its device arrays, else on `choose_device()`. It takes `as_operand`'s results."""
+
+    def __init__(
+        self, operands: Iterable[object], choose_device: Callable[[], Device] = _native.current_device
+    ) -> None:
+        devices = [operand.device for operand in operands if isinstance(operand, CudaArray)]
+        self.gives_host_arrays = not devices
+        self.device = devices[0] if devices else choose_device()
+        self._stand_ins: list[tuple[HostArray, CudaArray]] = []
+        self._shares_host_memory = False
+        for device in devices[1:]:
+            if device != self.device:
+                raise ValueError(
+                    f"the arrays are on two devices, {self.device} and {device}; move one with .to_device()"
+                )
+
+    def bring(self, operand: Any) -> Any:
+        """A NumPy array becomes a `CudaArray`. The CPU device works on its very memory."""
+        if not isinstance(operand, np.ndarray):
+            return operand
+        if not self._can_share(operand):
+            return place(operand, device=self.device)
+        self._shares_host_memory = True
+        return _native.view_ndarray(operand)
+
+    def bring_array(self, operand: Any) -> CudaArray:
+        """Like `bring`, but a number becomes an array with no axes."""
+        array: CudaArray = self.bring(_host_data.to_ndarray(operand) if isinstance(operand, NUMBERS) else operand)
+        return array
+
+    def bring_output(self, output: HostArray | CudaArray) -> CudaArray:
+        """What is stored in the result reaches `output` by the end of `finish`."""
+        if isinstance(output, CudaArray):
+            return output
+        if not output.flags.writeable:
+            raise ValueError("the output array is read-only")
+        array = self.bring_array(output)
+        if not self._can_share(output):
+            self._stand_ins.append((output, array))
+        return array
+
+    def _can_share(self, array: HostArray) -> bool:
+        if self.device.is_gpu or not (array.flags.aligned and array.dtype.isnative):
+            return False
+        if _native.current_stream(self.device).is_capturing:
+            return False
+        return array.flags.c_contiguous or all(stride % array.itemsize == 0 for stride in array.strides)
+
+    def finish(self) -> None:
+        """Brings the host's outputs up to date."""
+        if self._shares_host_memory or self.gives_host_arrays:
+            _native.current_stream(self.device).synchronize()
+        for output, array in self._stand_ins:
+            output[...] = array.numpy()
+
+    def deliver(self, result: CudaArray) -> Any:
+        """A new array, in the form that the arguments had. On the host, one with no axes is a scalar."""
+        self.finish()
+        if not self.gives_host_arrays:
+            return result
+        host = result.numpy() if self.device.is_gpu else _host_data.share_with_numpy(result)
+        return host if host.ndim else as_scalar(host[()], result.dtype)
+
+
+def as_output(out: object) -> HostArray | CudaArray:
+    """What an `out=` argument stands for."""
+    if isinstance(out, (CudaArray, np.ndarray)):
+        as_operand(out)
+        return out
+    if not hasattr(out, "__dlpack__") and not hasattr(out, "__cuda_array_interface__"):
+        raise TypeError(f"an output must be an array, not {type(out).__name__}")
+    shared: HostArray | CudaArray = as_operand(out)
+    return shared
+
+
+def as_scalar(element: Any, dtype: np.dtype[Any]) -> Any:
+    """An element of a NumPy array, as the tuple or the instance that a kernel takes it for."""
+    of_class = _layouts.element_class(dtype)
+    if of_class is None or dtype.names is None:
+        return element
+    return _aggregates.make_aggregate(of_class, [as_scalar(element[name], dtype[name]) for name in dtype.names])

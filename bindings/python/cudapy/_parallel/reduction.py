@@ -1,0 +1,189 @@
+"""Combines values along axes with an associative function.
+
+Each pass shrinks one axis by a large factor. No chain of combinations is long, so a float sum is as accurate
+as a pairwise one, and it has the same bits at every run. No identity element is needed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _native, cuda
+from cudapy._native import Device
+from cudapy._parallel import elementwise, tuning
+from cudapy._parallel.launching import (
+    ALL_LANES,
+    PLAIN,
+    WARP,
+    WARP_STEPS,
+    Fixed,
+    Function,
+    Style,
+    divide_up,
+    for_each,
+    kernel_of,
+    unravel,
+)
+from cudapy._parallel.operands import Run, Shape, Walk, common_shape, evaluate, identity
+from cudapy.cuda_array import CudaArray
+
+# The elements that one thread takes in a pass.
+_COLUMN_SPAN = 32
+_TREE = 16
+ROW_SPAN = 16 * _TREE
+# A shorter row would leave most of a warp idle.
+_LEAST_FOR_A_WARP = 64
+
+
+class Folding(NamedTuple):
+    """`combine` joins two values of `dtype`. It always gets neighbours, in order, unless it `commutes`."""
+
+    combine: Function
+    dtype: np.dtype[Any]
+    commutes: bool = False
+    style: Style = PLAIN
+
+
+def fold(
+    folding: Folding,
+    operands: Sequence[object],
+    axes: Sequence[int],
+    device: Device,
+    transform: Function = identity,
+    shape: Shape | None = None,
+) -> CudaArray:
+    """Combines the values of `transform(*operands)` along `axes`, none of which may be empty.
+
+    The result is new, and has the other axes. `shape` is needed only if the arrays do not imply it.
+    """
+    shape = common_shape(operands) if shape is None else shape
+    kept_axes = [axis for axis in range(len(shape)) if axis not in axes]
+    kept_shape = [shape[axis] for axis in kept_axes]
+    if 0 in kept_shape:
+        return _native.empty(kept_shape, folding.dtype, "C", device, None)
+
+    walk = Walk(operands, shape)
+    kept = walk.runs(kept_axes)
+    folded = walk.runs(walk.in_memory_order(axes) if folding.commutes else sorted(axes)) or [walk.single()]
+    if folding.commutes:
+        folded.sort(key=lambda run: min(run.extent, ROW_SPAN))
+    along = folded.pop()
+    partials = _shrink(folding, transform, walk, [*kept, *folded], along, device)
+    if partials.size == math.prod(kept_shape):
+        return partials.reshape(kept_shape)
+    return fold(folding, [partials], range(len(kept), partials.ndim), device).reshape(kept_shape)
+
+
+def _shrink(
+    folding: Folding, transform: Function, walk: Walk, others: list[Run], along: Run, device: Device
+) -> CudaArray:
+    """One pass. Its result has an axis for each of `others`, and then one for the segments of `along`."""
+    extents = [run.extent for run in others]
+    length = along.extent
+
+    def empty(*shape: int) -> CudaArray:
+        return _native.empty(shape, folding.dtype, "C", device, None)
+
+    if others and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides):
+        source = transform, walk.along([*others[:-1], along, others[-1]])
+        partials = empty(*extents[:-1], divide_up(length, _COLUMN_SPAN), extents[-1])
+        arguments = folding.combine, source, length, partials
+        for_each(_fold_column, extents[-1], partials.size // extents[-1], arguments, folding.style)
+        return partials.swapaxes(-1, -2)
+
+    source = transform, walk.along([*others, along])
+    if tuning.uses_warps(device) and length >= _LEAST_FOR_A_WARP:
+        items, rounds = tuning.fold_tile(folding.dtype.itemsize, length, math.prod(extents))
+        partials = empty(*extents, divide_up(length, WARP * items * rounds))
+        kernel = kernel_of(_fold_rows_by_warps, folding.style.options)
+        kernel(partials.size * WARP)(folding.combine, source, length, partials, items, rounds)
+        return partials
+    partials = empty(*extents, divide_up(length, ROW_SPAN))
+    for_each(fold_row, partials.size, 1, (folding.combine, source, length, partials), folding.style)
+    return partials
+
+
+def starting_from(initial: object, folding: Folding, totals: CudaArray) -> CudaArray:
+    """Puts `initial` in front of each of `fold`'s results, in place."""
+    elementwise.store(folding.combine, [initial, totals], [totals], folding.style)
+    return totals
+
+
+def _fold_column(column: Any, row: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
+    held = partials.dtype
+    outer = unravel(row, partials.shape[:-1])
+    start = outer[-1] * _COLUMN_SPAN
+    total = held(evaluate(source, (*outer[:-1], start, column)))
+    for index in range(start + 1, min(start + _COLUMN_SPAN, length)):
+        total = held(combine(total, held(evaluate(source, (*outer[:-1], index, column)))))
+    partials[(*outer, column)] = total
+
+
+def _fold_tree(combine: Any, held: Any, source: Any, row: Any, start: Any, count: Any) -> Any:
+    """`count` elements, which is a constant and a power of two."""
+    values = cuda.local.array(count, held)
+    for k in cp.unroll(range(count)):
+        values[k] = evaluate(source, (*row, start + k))
+    for step in WARP_STEPS:
+        for k in cp.unroll(range(0, count - step, 2 * step)):
+            values[k] = combine(held(values[k]), held(values[k + step]))
+    return held(values[0])
+
+
+def _fold_onto(total: Any, combine: Any, held: Any, source: Any, row: Any, indices: Any) -> Any:
+    for index in indices:
+        total = held(combine(total, held(evaluate(source, (*row, index)))))
+    return total
+
+
+def fold_row(thread: Any, _y: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
+    """Each element of `partials` gets `ROW_SPAN` elements of a row. Trees keep a core's pipeline full."""
+    held = partials.dtype
+    position = unravel(thread, partials.shape)
+    row, start = position[:-1], position[-1] * ROW_SPAN
+    stop = min(start + ROW_SPAN, length)
+    total = held(evaluate(source, (*row, start)))
+    loose = start + 1 + (stop - start - 1) % _TREE
+    total = _fold_onto(total, combine, held, source, row, range(start + 1, loose))
+    for first in range(loose, stop - _TREE + 1, _TREE):
+        total = held(combine(total, _fold_tree(combine, held, source, row, first, _TREE)))
+    partials[position] = total
+
+
+def _fold_rows_by_warps(combine: Any, source: Any, length: Any, partials: Any, items: Fixed, rounds: Any) -> None:
+    """A warp takes a segment. In each round, each lane reads `items` neighbours with wide loads."""
+    held = partials.dtype
+    warp, lane = cp.idx // WARP, cp.idx % WARP
+    if warp >= partials.size:
+        return
+    position = unravel(warp, partials.shape)
+    row, first_round = position[:-1], position[-1] * rounds
+    total = held(evaluate(source, (*row, 0)))
+    for turn in range(first_round, min(first_round + rounds, divide_up(length, WARP * items))):
+        start = (turn * WARP + lane) * items
+        value = total
+        if start <= length - items:
+            value = _fold_tree(combine, held, source, row, start, items)
+        elif start < length:
+            value = held(evaluate(source, (*row, start)))
+            value = _fold_onto(value, combine, held, source, row, range(start + 1, length))
+        lanes = min(WARP, divide_up(length, items) - turn * WARP)
+        value = fold_lanes(combine, held, value, lane, 0, lanes)
+        if lane == 0:
+            total = value if turn == first_round else held(combine(total, value))
+    if lane == 0:
+        partials[position] = total
+
+
+def fold_lanes(combine: Any, held: Any, value: Any, lane: Any, first: Any, stop: Any) -> Any:
+    """Lane `first` gets the combination of the values of the lanes from there up to `stop`."""
+    for step in WARP_STEPS:
+        later = cuda.shfl_down_sync(ALL_LANES, value, step)
+        if first <= lane < stop - step:
+            value = held(combine(value, later))
+    return value

@@ -1,0 +1,134 @@
+"""`map`, `zipWith`, `reduce`, `scan`, `filter`, `sort` and `argsort`.
+
+They run where their device arrays are, and give device arrays. Given only host data, they run on the current
+device and give NumPy arrays.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from cudapy import _aggregates, _host_data, _layouts
+from cudapy._parallel import compaction, elementwise, inference, reduction, sorting
+from cudapy._parallel import scan as scanning
+from cudapy._parallel.launching import Function
+from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_scalar
+from cudapy.cuda_array import CudaArray
+
+__all__ = ["argsort", "filter", "map", "reduce", "scan", "sort", "zipWith"]
+
+
+def map(f: Function, x: Any, /, *others: Any) -> Any:
+    """`f` of each element. With several arrays it takes an element of each, and they are broadcast."""
+    given = [_elements(data) for data in (x, *others)]
+    site = Site(given)
+    operands = [site.bring(operand) for operand in given]
+    dtype = inference.result_dtype(f, [inference.type_of(operand) for operand in operands])
+    return site.deliver(elementwise.produce(f, operands, dtype, site.device))
+
+
+def zipWith(f: Function, x: Any, y: Any) -> Any:
+    """`f` of each pair of elements."""
+    return map(f, x, y)
+
+
+def reduce(f: Function, x: Any, init: Any = None) -> Any:
+    """As `functools.reduce`, for an associative `f`. The result is on the host, so this waits for the device."""
+    site, array = _sequence("reduce", x)
+    folding = _folding(f, array, init)
+    if array.size == 0:
+        if init is None:
+            raise TypeError("reduce() of an empty array with no initial value; pass init=")
+        return init
+    total = reduction.fold(folding, [array], [0], site.device)
+    if init is not None:
+        reduction.starting_from(_initial(init, folding), folding, total)
+    return as_scalar(total.numpy()[()], total.dtype)
+
+
+def scan(f: Function, x: Any, init: Any = None) -> Any:
+    """Running totals under an associative `f`. With `init` they start from it and leave out the last element."""
+    site, array = _sequence("scan", x)
+    folding = _folding(f, array, init)
+    return site.deliver(scanning.scan(folding, array, None if init is None else _initial(init, folding)))
+
+
+def filter(f: Function, x: Any) -> Any:
+    """The elements for which `f` is true, in order. It waits for the device, to learn how many there are."""
+    site, array = _sequence("filter", x)
+    inference.result_dtype(f, [array.dtype])
+    return site.deliver(compaction.select(f, array, array))
+
+
+def sort(x: Any, axis: int | None = -1) -> Any:
+    """A sorted copy. It is stable, NaN comes last, and tuples and records compare field by field."""
+    return _sorted_by(sorting.sort, x, axis)
+
+
+def argsort(x: Any, axis: int | None = -1) -> Any:
+    """The indices that `sort` would take the elements from."""
+    return _sorted_by(sorting.argsort, x, axis)
+
+
+def _sorted_by(algorithm: Function, x: Any, axis: int | None) -> Any:
+    site, array = _array(x)
+    if axis is None:
+        return site.deliver(algorithm(array.reshape(-1)))
+    axis = normalize_axis_index(axis, array.ndim)
+    return site.deliver(algorithm(array.swapaxes(axis, -1)).swapaxes(axis, -1))
+
+
+def _elements(data: Any) -> Any:
+    """The tuples in a list are its elements, as they are to Python's `map`."""
+    if isinstance(data, list) and data and isinstance(data[0], tuple) and not _is_annotated(data[0]):
+        return _host_data.to_ndarray(data, _dtype_of(data))
+    return as_operand(data)
+
+
+def _is_annotated(value: object) -> bool:
+    return _aggregates.is_aggregate_class(type(value)) and bool(getattr(type(value), "__annotations__", None))
+
+
+def _dtype_of(values: list[Any]) -> np.dtype[Any]:
+    if not isinstance(values[0], tuple) or _is_annotated(values[0]):
+        return _host_data.to_ndarray(values).dtype
+    if any(not isinstance(value, tuple) or len(value) != len(values[0]) for value in values):
+        raise ValueError(f"the first element is a tuple of {len(values[0])} items, so all of them must be")
+    columns = zip(*values, strict=True)
+    return _layouts.aggregate_dtype(type(values[0]), [_dtype_of(list(column)) for column in columns])
+
+
+def _array(x: Any) -> tuple[Site, CudaArray]:
+    operand = _elements(x)
+    site = Site([operand])
+    return site, site.bring_array(operand)
+
+
+def _sequence(name: str, x: Any) -> tuple[Site, CudaArray]:
+    site, array = _array(x)
+    if array.ndim != 1:
+        raise ValueError(f"{name}() takes an array of one axis, not {array.ndim}; flatten it with reshape(-1)")
+    return site, array
+
+
+def _folding(f: Function, array: CudaArray, init: Any) -> reduction.Folding:
+    first = None
+    if isinstance(init, NUMBERS) and array.dtype.kind in "biufc":
+        first = np.result_type(array.dtype, init)
+        if first.kind in "iu" and not np.iinfo(first).min <= int(init.real) <= np.iinfo(first).max:
+            first = np.result_type(init)
+    return reduction.Folding(f, inference.total_dtype(f, array.dtype, first))
+
+
+def _initial(init: Any, folding: reduction.Folding) -> Any:
+    """`init` in the type of the totals, as a kernel's argument."""
+    try:
+        value = _host_data.to_ndarray(init, folding.dtype)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"init is {init!r}, which does not convert to the totals' type, {folding.dtype}") from error
+    if value.ndim != 0:
+        raise TypeError(f"init is {init!r}, but must be one value of the totals' type, {folding.dtype}")
+    return as_scalar(value[()], folding.dtype)
