@@ -149,6 +149,13 @@ Value* Memory::update_alone(const ir::Inst& inst, ir::Type type, Value* address,
 }
 
 Value* Memory::update_atomically(ir::AtomicOp op, ir::Type type, Value* address, Value* operand) {
+  // This is how a kernel spells an atomic load, which is far cheaper where many threads poll.
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(operand);
+      op == ir::AtomicOp::Or && known != nullptr && known->isZero()) {
+    llvm::LoadInst* current = builder_.CreateLoad(operand->getType(), address);
+    current->setAtomic(kRelaxed, atomic_scope());
+    return current;
+  }
   if (const std::optional<AtomicRMWInst::BinOp> native = native_atomic(op, type)) {
     Value* given = *native == AtomicRMWInst::Xchg ? bits_of(builder_, operand) : operand;
     Value* old = builder_.CreateAtomicRMW(*native, address, given, {}, kRelaxed, atomic_scope());

@@ -22,13 +22,18 @@ from cudapy.types import *
 
 if _TYPE_CHECKING:
     from cudapy import cuda as cuda
+    from cudapy import random as random
+    from cudapy.primitives import *
     from cudapy.raw import *
+    from cudapy.ufuncs import *
 
 __version__ = "0.1.0"
 
 # What is loaded at its first use, so that importing cudapy stays quick.
-_LAZY_MODULES = ("cuda",)
+_LAZY_MODULES = ("cuda", "random")
 _LAZY_NAMES = {
+    "cudapy.primitives": ("argsort", "filter", "map", "reduce", "scan", "sort", "zipWith"),
+    "cudapy.ufuncs": ("guvectorize", "vectorize"),
     "cudapy.raw": ("In", "InOut", "Out", "SourceModule", "load_module"),
 }
 _MODULE_OF = {name: module for module, names in _LAZY_NAMES.items() for name in names}

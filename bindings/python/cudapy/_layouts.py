@@ -37,6 +37,10 @@ def scalar_dtype(name: str) -> np.dtype[Any]:
     return dtype
 
 
+def is_bfloat16(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "V" and _metadata(dtype).get(_SCALAR, dtype.name) == "bfloat16"
+
+
 def row_dtype(element: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(object, metadata={_ROW: element})
 

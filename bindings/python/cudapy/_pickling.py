@@ -34,6 +34,17 @@ _MAX_REMEMBERED_BYTES = 1 << 20
 Reduction = tuple[Any, ...]
 
 
+class PickledByValue:
+    """A base for objects that hold a user's function, and travel as kernels do."""
+
+    def _recipe(self) -> Reduction:
+        """What `__reduce__` would give. The function may be incomplete while the object is rebuilt."""
+        raise NotImplementedError
+
+    def __reduce__(self) -> Reduction:
+        return load, (VERSION, dump(self))
+
+
 def dump(value: object) -> bytes:
     """Pickles a kernel or a function, or any structure that holds some."""
     stream = io.BytesIO()
@@ -78,6 +89,8 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Kernel):
             return _make_kernel, (type(value), value.py_func, value.signature, value.options._asdict())
+        if isinstance(value, PickledByValue):
+            return value._recipe()
         if isinstance(value, FunctionType) and not (_is_library(value.__module__) and _is_importable(value)):
             return _reduce_function(value)
         if isinstance(value, ModuleType):

@@ -125,8 +125,9 @@ def _classify_object(value: Any) -> Verdict:
         return "namespace", None
     if hasattr(type(value), "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
         return "foreign array", None
-    if callable(value) and isinstance(function := getattr(value, "py_func", None), FunctionType):
-        return "function", function
+    for attribute in ("_in_kernels", "py_func") if callable(value) else ():
+        if isinstance(function := getattr(value, attribute, None), FunctionType):
+            return "function", function
     if isinstance(value, (BuiltinFunctionType, np.ufunc)):
         return "opaque", f"the function {value.__name__}(), which is not written in Python"
     if hasattr(value, "__wrapped__") and callable(value):

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from cudapy import _host_data, _indexing, _interchange, _native, types
 from cudapy._host_data import HostArray
 from cudapy._native import Device
+from cudapy._numpy.arithmetic import Arithmetic
 
 if TYPE_CHECKING:
     from cudapy._selection import Selection
@@ -22,7 +23,7 @@ __all__ = ["CudaArray"]
 _PICKLE_VERSION = 1
 
 
-class CudaArray(_native.Array):
+class CudaArray(_native.Array, Arithmetic):
     """An N-dimensional array on a GPU or on the CPU device.
 
     `CudaArray(data)` copies. Python's floats become `float32` and its ints `int32`, unless a value needs

@@ -1,5 +1,6 @@
 #include <pybind11/pybind11.h>
 
+#include <algorithm>
 #include <cudapy/builtins.hpp>
 #include <cudapy/kernel.hpp>
 
@@ -28,7 +29,17 @@ void translate(std::exception_ptr exception) {
   }
 }
 
-py::object result_type_of(py::handle function, const py::tuple& argument_types) {
+/// A function's result type, which is good for as long as the guards hold.
+struct Inference {
+  py::object result;
+  Guards guards;
+
+  bool holds() const {
+    return std::ranges::all_of(guards, [](const auto& guard) { return guard->holds(); });
+  }
+};
+
+Inference infer(py::handle function, const py::tuple& argument_types) {
   const Value value = to_value(function.ptr());
   const auto* const compiled = value.as<std::shared_ptr<const Function>>();
   if (compiled == nullptr) {
@@ -39,8 +50,9 @@ py::object result_type_of(py::handle function, const py::tuple& argument_types) 
   for (const py::handle type : argument_types) {
     types.push_back(to_argument_type(type.ptr()));
   }
-  Guards guards;
-  return to_object(to_python_type(result_type(*compiled, types, guards)));
+  Inference inference;
+  inference.result = to_object(to_python_type(result_type(*compiled, types, inference.guards)));
+  return inference;
 }
 
 py::object signature_types(std::string_view signature) {
@@ -56,7 +68,8 @@ void bind_compiler(py::module_& module) {
   module.def("annotated_type",
              [](std::string_view text) { return to_object(to_python_type(annotated_type(text))); });
   module.def("signature_types", signature_types);
-  module.def("result_type", result_type_of);
+  py::class_<Inference>(module, "Inference").def_readonly("result", &Inference::result).def("holds", &Inference::holds);
+  module.def("infer", infer);
   module.def("sanitizing", sanitizing);
   module.def("set_sanitizing", set_sanitizing);
 }

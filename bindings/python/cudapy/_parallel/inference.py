@@ -21,7 +21,7 @@ def name_of(function: object) -> str:
 
 def type_of(operand: object) -> Any:
     """What a function gets from an operand: a dtype, or Python's own `float` or `complex`."""
-    if isinstance(operand, (CudaArray, np.generic)):
+    if isinstance(operand, (CudaArray, np.ndarray, np.generic)):
         return operand.dtype
     return type(operand) if isinstance(operand, (float, complex)) else np.asarray(operand).dtype
 

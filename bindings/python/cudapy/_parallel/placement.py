@@ -31,6 +31,22 @@ def as_operand(data: Any) -> Any:
     return _host_data.to_ndarray(data)
 
 
+def is_foreign(data: object) -> bool:
+    """Whether it is an array, such as Dask's, that applies ufuncs itself and has no memory to share."""
+    if isinstance(data, (CudaArray, np.ndarray)) or not hasattr(type(data), "__array_ufunc__"):
+        return False
+    return not hasattr(data, "__dlpack__") and not hasattr(data, "__cuda_array_interface__")
+
+
+def weak_type_of(operand: Any) -> Any:
+    """A dtype, or the class of a Python number, which adapts to the arrays that it meets."""
+    if hasattr(operand, "dtype"):
+        return operand.dtype
+    if isinstance(operand, bool):
+        return np.dtype(bool)
+    return int if isinstance(operand, int) else float if isinstance(operand, float) else complex
+
+
 class Site:
     """Where a call runs: with its device arrays, else on `choose_device()`. It takes `as_operand`'s results."""
 

@@ -1,0 +1,77 @@
+"""The computing half of `CudaArray`. The work is in modules that are loaded at its first use."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+
+@functools.cache
+def _module(name: str) -> Any:
+    return importlib.import_module(f"cudapy._numpy.{name}")
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: Any, *args: Any, **keywords: Any) -> Any:
+        return function(self, *args, **keywords)
+
+    method.__name__ = function.__name__
+    method.__doc__ = f"As `np.{function.__name__}`, on the array's device."
+    return method
+
+
+class Arithmetic(NDArrayOperatorsMixin):
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **keywords: Any) -> Any:
+        return _module("ufuncs").dispatch(ufunc, method, inputs, keywords)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Collection[type], args: Any, keywords: Any, /
+    ) -> Any:
+        return _module("functions").dispatch(function, types, args, keywords)
+
+    def __eq__(self, other: Any) -> Any:
+        return np.equal(self, other) if _module("ufuncs").takes(other) else NotImplemented  # type: ignore[call-overload]
+
+    def __ne__(self, other: Any) -> Any:
+        return np.not_equal(self, other) if _module("ufuncs").takes(other) else NotImplemented  # type: ignore[call-overload]
+
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    def __format__(self: Any, specification: str) -> str:
+        return format(self.item(), specification) if self.ndim == 0 else format(str(self), specification)
+
+    def __round__(self: Any, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def sort(self: Any, axis: int = -1, **keywords: Any) -> None:
+        """In place."""
+        self[...] = np.sort(self, axis, **keywords)
+
+    all = _method(np.all)
+    any = _method(np.any)
+    argmax = _method(np.argmax)
+    argmin = _method(np.argmin)
+    argsort = _method(np.argsort)
+    clip = _method(np.clip)
+    conj = conjugate = _method(np.conjugate)
+    cumprod = _method(np.cumprod)
+    cumsum = _method(np.cumsum)
+    dot = _method(np.dot)
+    max = _method(np.max)
+    mean = _method(np.mean)
+    min = _method(np.min)
+    nonzero = _method(np.nonzero)
+    prod = _method(np.prod)
+    round = _method(np.round)
+    std = _method(np.std)
+    sum = _method(np.sum)
+    take = _method(np.take)
+    var = _method(np.var)

@@ -1,0 +1,125 @@
+"""NumPy's functions that work element by element but are not ufuncs, and those that pick elements."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from cudapy import _native
+from cudapy._parallel import compaction, elementwise, loops, sorting
+from cudapy._parallel.launching import Function
+from cudapy._parallel.loops import DType, Loop
+from cudapy._parallel.operands import Counter
+from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_output
+from cudapy.cuda_array import CudaArray
+
+_BOOL = np.dtype(np.bool_)
+
+
+@functools.cache
+def _loop(function: Function, inputs: tuple[DType, ...], output: DType) -> Loop:
+    return Loop(loops.converting(function, inputs, [output]), inputs, [output])
+
+
+def _apply(function: Function, operands: list[Any], inputs: tuple[DType, ...], output: DType, out: Any = None) -> Any:
+    site = Site(operands if out is None else [*operands, as_output(out)])
+    return _loop(function, inputs, output).call(site, operands, [out])
+
+
+def _common(*operands: Any) -> DType:
+    return np.result_type(*(operand if isinstance(operand, NUMBERS) else operand.dtype for operand in operands))
+
+
+def where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return nonzero(condition)
+    if len(choices) != 2:
+        raise ValueError("either both or neither of x and y should be given")
+    operands = [as_operand(operand) for operand in (condition, *choices)]
+    dtype = _common(*operands[1:])
+    return _apply(np.where, operands, (_BOOL, dtype, dtype), dtype)
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    array = as_operand(a)
+    low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
+    if not isinstance(array, NUMBERS) and array.dtype.kind in "iu":
+        limits = np.iinfo(array.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    if low is None or high is None:
+        bound = next((bound for bound in (low, high) if bound is not None), array)
+        return (np.minimum if low is None else np.maximum)(array, bound, out=out)
+    operands = [array, as_operand(low), as_operand(high)]
+    dtype = _common(*operands)
+    return _apply(np.clip, operands, (dtype,) * 3, dtype, out)
+
+
+def around(a: CudaArray, decimals: int = 0, out: Any = None) -> Any:
+    dtype = np.dtype(np.float16) if a.dtype == _BOOL else a.dtype
+    return _apply(np.round, [a, decimals], (dtype, np.dtype(np.int64)), dtype, out)
+
+
+def angle(z: CudaArray, deg: bool = False) -> Any:
+    radians = np.arctan2(z.imag, z.real)
+    return np.degrees(radians) if deg else radians
+
+
+def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> Any:
+    operands = [as_operand(operand) for operand in (a, b, rtol, atol, equal_nan)]
+    dtype = _common(*operands[:2], 1.0)
+    real = np.result_type(np.finfo(dtype).dtype, np.float32)
+    return _apply(np.isclose, operands, (dtype, dtype, real, real, _BOOL), _BOOL)
+
+
+def allclose(*args: Any, **keywords: Any) -> bool:
+    return bool(np.all(isclose(*args, **keywords)))
+
+
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    first, second = as_operand(a1), as_operand(a2)
+    if np.shape(first) != np.shape(second):
+        return False
+    equal = np.equal(first, second)
+    return bool(np.all(equal | (np.isnan(first) & np.isnan(second)) if equal_nan else equal))
+
+
+def flatnonzero(a: CudaArray) -> CudaArray:
+    return compaction.select(bool, a.reshape(-1), Counter((1,)))
+
+
+def nonzero(a: CudaArray) -> tuple[CudaArray, ...]:
+    if a.ndim == 0:
+        raise ValueError("nonzero() needs an array with at least one axis; use reshape(-1)")
+    rest: Any = flatnonzero(a)
+    later: list[CudaArray] = []
+    for extent in a.shape[:0:-1]:
+        rest, indices = np.divmod(rest, extent)
+        later.insert(0, indices)
+    return (rest, *later)
+
+
+def _pick(outer: Any, index: Any, inner: Any, whole: Any) -> Any:
+    (array,) = whole
+    return array[outer, index, inner]
+
+
+def take(a: Any, indices: Any, axis: int | None = None) -> CudaArray:
+    """An index that is out of bounds fails as in a kernel."""
+    operands = [as_operand(a), as_operand(indices)]
+    site = Site(operands)
+    array, chosen = map(site.bring_array, operands)
+    if chosen.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, not {chosen.dtype}")
+    if axis is None:
+        return sorting.gather(array.reshape(-1), chosen)
+    axis = normalize_axis_index(axis, array.ndim)
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    outer, inner = int(np.prod(before)), int(np.prod(after))
+    taken = _native.empty((outer, chosen.size, inner), array.dtype, "C", site.device, None)
+    blocks = array.reshape(outer, array.shape[axis], inner)
+    elementwise.store(_pick, [Counter((1, 0, 0)), chosen.reshape(-1, 1), Counter((0, 0, 1)), (blocks,)], [taken])
+    return taken.reshape(before + chosen.shape + after)

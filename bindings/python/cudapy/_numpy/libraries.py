@@ -1,0 +1,100 @@
+"""Linear algebra and FFTs. A GPU's arrays go to CuPy and the CPU's to NumPy, and neither is copied."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cudapy import _host_data, _native
+from cudapy._parallel import loops
+from cudapy._parallel.placement import Site, as_operand, as_output
+from cudapy.cuda_array import CudaArray, place
+
+MODULES = ("numpy.linalg", "numpy.fft")
+PRODUCTS = (np.convolve, np.correlate, np.dot, np.einsum, np.inner, np.kron, np.outer, np.tensordot, np.vdot)
+
+_ARRAYS = (CudaArray, np.ndarray)
+
+
+def not_offered(name: str) -> TypeError:
+    return TypeError(
+        f"{name} is not offered for a CudaArray; copy the array to the host with .numpy(), or share it with "
+        "CuPy through cupy.from_dlpack()"
+    )
+
+
+def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    options = dict(keywords)
+    out = options.pop("out", None)
+    out = out[0] if isinstance(out, tuple) else out
+    arrays = list(_arrays_in([args, list(options.values())]))
+    site = Site([*map(as_operand, arrays), None if out is None else as_output(out)])
+    if _native.current_stream(site.device).is_capturing:
+        raise ValueError(f"a graph cannot hold a call of {function.__name__}(); call it before or after the capture")
+    result = (_call_cupy if site.device.is_gpu else _call_numpy)(site, function, args, options)
+    if out is None:
+        return result
+    loops.castable(out, result.dtype, "same_kind")
+    return loops.deliver_to(site, result, out)
+
+
+def _arrays_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, _ARRAYS):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _arrays_in(item)
+
+
+def _mapped(convert: Callable[[Any], Any], kinds: Any, value: Any) -> Any:
+    """`value`, with everything of these classes in it converted."""
+    if isinstance(value, kinds):
+        return convert(value)
+    if isinstance(value, dict):
+        return {name: _mapped(convert, kinds, item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        items = [_mapped(convert, kinds, item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    return value
+
+
+def _call_numpy(site: Site, function: Callable[..., Any], args: Any, options: Any) -> Any:
+    _native.current_stream(site.device).synchronize()
+    args, options = _mapped(_host_data.share_with_numpy, CudaArray, (args, options))
+    results = function(*args, **options)
+    return _mapped(lambda result: _native.view_ndarray(np.asarray(result)), (np.ndarray, np.generic), results)
+
+
+def _call_cupy(site: Site, function: Callable[..., Any], args: Any, options: Any) -> Any:
+    """DLPack orders CuPy's stream after ours on the way in, and ours after CuPy's on the way out."""
+    module = getattr(function, "__module__", "numpy")
+    name = f"{module}.{function.__name__}"
+    cupy = _import_cupy(name)
+    counterpart = getattr(getattr(cupy, module.partition(".")[2], cupy), function.__name__, None)
+    if counterpart is None:
+        raise TypeError(f"CuPy has no counterpart of {name}; copy the array to the host with .numpy()")
+    if isinstance(function, np.ufunc):
+        args = [np.asarray(operand) if isinstance(operand, (list, tuple)) else operand for operand in args]
+    with cupy.cuda.Device(site.device.ordinal):
+        shared = _mapped(lambda array: cupy.from_dlpack(_exportable(site.bring(array))), _ARRAYS, (args, options))
+        return _mapped(place, cupy.ndarray, counterpart(*shared[0], **shared[1]))
+
+
+def _exportable(array: CudaArray) -> CudaArray:
+    """Not every version of DLPack can describe a read-only array, or one with a negative stride."""
+    is_awkward = array.readonly or any(stride < 0 or stride % array.itemsize for stride in array.strides)
+    return array.copy() if is_awkward else array
+
+
+def _import_cupy(name: str) -> Any:
+    try:
+        return importlib.import_module("cupy")
+    except ImportError as error:
+        raise ImportError(
+            f"{name} on a GPU needs CuPy, which is not installed; install the extra with "
+            "pip install 'cudapy[cupy]'",
+            name="cupy",
+        ) from error

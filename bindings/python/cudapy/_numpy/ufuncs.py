@@ -1,0 +1,132 @@
+"""`__array_ufunc__`. NumPy chooses the types, and the kernel language's function of the same name computes.
+
+That function works on integers in 64 bits, so the conversion of its result wraps as NumPy's loop would.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cudapy import _layouts, _native
+from cudapy._numpy import libraries, reductions
+from cudapy._parallel import loops
+from cudapy._parallel.launching import Function
+from cudapy._parallel.loops import DType, Loop
+from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_output, is_foreign, weak_type_of
+from cudapy.cuda_array import CudaArray
+
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_HALF = np.dtype(np.float16)
+
+
+def _square(base: Any, _exponent: Any) -> Any:
+    return base * base
+
+
+def _square_root(base: Any, _exponent: Any) -> Any:
+    return np.sqrt(base)
+
+
+def _reciprocal(base: Any, _exponent: Any) -> Any:
+    return 1 / base
+
+
+_FLOAT_POWERS: dict[float, Function] = {2: _square, 0.5: _square_root, -1: _reciprocal}
+
+
+def takes(operand: object) -> bool:
+    if isinstance(operand, (CudaArray, *NUMBERS, np.ndarray, np.generic, list, tuple, range)):
+        return True
+    return not is_foreign(operand) and (
+        hasattr(operand, "__dlpack__") or hasattr(operand, "__cuda_array_interface__")
+    )
+
+
+def dispatch(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    if not all(map(takes, inputs)):
+        return NotImplemented
+    if ufunc.signature is not None and method == "__call__" and getattr(np, ufunc.__name__, None) is ufunc:
+        return libraries.call(ufunc, inputs, keywords)
+    if not _is_offered(ufunc) or method not in ("__call__", "outer", "reduce", "accumulate"):
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        raise libraries.not_offered(f"the ufunc {name}")
+    outs = keywords.pop("out", (None,) * ufunc.nout)
+    operands = [as_operand(operand) for operand in inputs]
+    if method == "reduce":
+        return reductions.reduce(ufunc, *operands, out=outs[0], **{"axis": 0, **keywords})
+    if method == "accumulate":
+        return reductions.accumulate(ufunc, *operands, out=outs[0], **keywords)
+    if method == "outer":
+        operands[0] = loops.spread_for_outer(*operands)
+    return _call(ufunc, operands, outs, **keywords)
+
+
+@functools.cache
+def _is_offered(ufunc: np.ufunc) -> bool:
+    return getattr(np, ufunc.__name__, None) is ufunc and _native.is_builtin(f"numpy.{ufunc.__name__}")
+
+
+def _call(
+    ufunc: np.ufunc,
+    operands: list[Any],
+    outs: Sequence[Any],
+    *,
+    where: Any = True,
+    casting: str = "same_kind",
+    dtype: Any = None,
+) -> Any:
+    mask = True if where is True else as_operand(where)
+    site = Site([*operands, mask, *(as_output(out) for out in outs if out is not None)])
+    if ufunc in _COMPARISONS:
+        operands = [_comparable(operand, other) for operand, other in zip(operands, operands[::-1], strict=True)]
+    wanted = None if dtype is None else _native.numpy_dtype(dtype)
+    loop = _loop(ufunc, ufunc, casting, wanted, *map(weak_type_of, operands))
+    if ufunc is np.power and isinstance(operands[1], (int, float)):
+        is_integral = loop.outputs[0].kind in "iu"
+        if is_integral and operands[1] < 0:
+            raise ValueError("Integers to negative integer powers are not allowed; make the base a float")
+        if operands[1] in _FLOAT_POWERS and not is_integral:
+            loop = _loop(ufunc, _FLOAT_POWERS[operands[1]], casting, wanted, *map(weak_type_of, operands))
+    return loop.call(site, operands, outs, mask, casting)
+
+
+def _comparable(operand: Any, other: Any) -> Any:
+    """An integer array can be compared with a Python integer that its type cannot hold."""
+    if type(operand) is not int or isinstance(other, NUMBERS) or other.dtype.kind not in "iu":
+        return operand
+    limits = np.iinfo(other.dtype)
+    return operand if limits.min <= operand <= limits.max else np.float64(np.inf if operand > 0 else -np.inf)
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _loop(ufunc: np.ufunc, function: Function, casting: Any, wanted: DType | None, *given: Any) -> Loop:
+    dtypes = _resolve(ufunc, casting, wanted, given)
+    inputs, outputs = dtypes[: ufunc.nin], dtypes[ufunc.nin :]
+    if ufunc in _COMPARISONS and inputs[0].kind == "c":
+        function = _lexicographic(function)
+    return Loop(loops.converting(function, inputs, outputs), inputs, outputs)
+
+
+def _resolve(ufunc: np.ufunc, casting: Any, wanted: DType | None, given: Sequence[Any]) -> list[DType]:
+    """The dtypes of NumPy's loop. It has none for bfloat16, which goes the way that float16 would."""
+    brain = next((kind for kind in (*given, wanted) if _layouts.is_bfloat16(kind)), None)
+    stand_in = np.dtype(np.float32) if any(kind is _HALF for kind in given) else _HALF
+    *kinds, result = (stand_in if _layouts.is_bfloat16(kind) else kind for kind in (*given, wanted))
+    fixed: Any = {} if result is None else {"signature": (None,) * ufunc.nin + (result,) * ufunc.nout}
+    dtypes = ufunc.resolve_dtypes((*kinds, *(None,) * ufunc.nout), casting=casting, **fixed)
+    return [brain if brain is not None and dtype == _HALF else _native.numpy_dtype(dtype) for dtype in dtypes]
+
+
+def _lexicographic(compare: Function) -> Function:
+    """NumPy orders complex numbers by their real parts, and then by their imaginary ones."""
+
+    def compare_parts(left: Any, right: Any) -> Any:
+        if left.real == right.real or np.isnan(left.imag) or np.isnan(right.imag):
+            return compare(left.imag, right.imag)
+        return compare(left.real, right.real)
+
+    return compare_parts

@@ -1,0 +1,159 @@
+"""What NumPy's ufuncs and the user's have in common: a function at fixed types, and the ways to call it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+import cudapy as cp
+from cudapy import _host_data, _native
+from cudapy._parallel import elementwise, reduction, scan
+from cudapy._parallel.launching import PLAIN, Function, Style
+from cudapy._parallel.operands import Shape, common_shape, identity
+from cudapy._parallel.placement import NUMBERS, Site, as_output, as_scalar
+from cudapy._parallel.reduction import Folding
+from cudapy.cuda_array import CudaArray
+
+DType = np.dtype[Any]
+Axes = int | Sequence[int] | None
+
+
+def converting(function: Function, inputs: Sequence[DType], outputs: Sequence[DType]) -> Function:
+    """In a kernel, `function` between conversions of its arguments, and of its results if there are `outputs`."""
+    parameters: Any = tuple(inputs)
+    results: Any = tuple(outputs)
+
+    def call(*values: Any) -> Any:
+        result = function(*[parameters[k](value) for k, value in enumerate(values)])
+        if len(results) < 2:
+            return results[0](result) if results else result
+        return tuple(dtype(result[k]) for k, dtype in enumerate(results))
+
+    return call
+
+
+class Loop:
+    """`function` gives values of the dtypes `outputs`. Numbers are converted to `inputs`, if there are any."""
+
+    def __init__(
+        self,
+        function: Function,
+        inputs: Sequence[DType] | None,
+        outputs: Sequence[DType],
+        style: Style = PLAIN,
+    ) -> None:
+        self.function, self.inputs, self.outputs, self.style = function, inputs, outputs, style
+
+    def call(
+        self, site: Site, given: Sequence[Any], outs: Sequence[Any], where: Any = True, casting: Any = "same_kind"
+    ) -> Any:
+        """`outs` has an array or None for each output. It gives one array, or a tuple of several."""
+        operands = [self._operand(site, index, operand) for index, operand in enumerate(given)]
+        if where is True and len(outs) == 1 and outs[0] is None:
+            return site.deliver(
+                elementwise.produce(self.function, operands, self.outputs[0], site.device, self.style)
+            )
+        targets = [None if out is None else site.bring_output(as_output(out)) for out in outs]
+        mask = None if where is True else _mask(site, where)
+        arrays = [
+            elementwise.empty_for([*operands, *targets, mask], dtype, site.device)
+            if target is None
+            else castable(target, dtype, casting)
+            for target, dtype in zip(targets, self.outputs, strict=True)
+        ]
+        if mask is None:
+            elementwise.store(self.function, operands, arrays, self.style)
+        elif len(arrays) == 1:
+            elementwise.store(_if_masked, [self.function, mask, arrays[0], *operands], arrays, self.style)
+        else:
+            for array, values in zip(arrays, self.call(Site(arrays), operands, [None] * len(outs)), strict=True):
+                elementwise.store(np.where, [mask, values, array], [array])
+        site.finish()
+        results = [site.deliver(array) if out is None else out for array, out in zip(arrays, outs, strict=True)]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _operand(self, site: Site, index: int, operand: Any) -> Any:
+        if self.inputs is not None and isinstance(operand, NUMBERS):
+            return self.inputs[index].type(operand)
+        return site.bring(operand)
+
+
+def _if_masked(function: Any, mask: Any, old: Any, *values: Any) -> Any:
+    return cp.typeof(old)(function(*values)) if mask else old
+
+
+def _mask(site: Site, where: Any) -> CudaArray:
+    mask = site.bring_array(where)
+    if mask.dtype != np.bool_:
+        raise TypeError(f"where= takes booleans, not {mask.dtype}")
+    return mask
+
+
+def castable(output: CudaArray, dtype: DType, casting: Any) -> CudaArray:
+    if not np.can_cast(dtype, output.dtype, casting):
+        raise TypeError(f"cannot cast the result from {dtype} to the output's {output.dtype} by the rule '{casting}'")
+    return output
+
+
+def axes_of(array: CudaArray, axis: Axes) -> tuple[int, ...]:
+    if axis is None or (array.ndim == 0 and axis in (0, -1)):
+        return tuple(range(array.ndim))
+    return tuple(normalize_axis_tuple(axis, array.ndim))
+
+
+def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
+    return tuple(1 if axis in axes else extent for axis, extent in enumerate(shape) if keepdims or axis not in axes)
+
+
+def count_along(shape: Shape, axes: Sequence[int]) -> int:
+    return math.prod(shape[axis] for axis in axes)
+
+
+def reduce(
+    name: str,
+    folding: Folding,
+    operands: Sequence[Any],
+    axes: Sequence[int],
+    starts: tuple[Any, Any],
+    transform: Function = identity,
+) -> CudaArray:
+    """`starts` holds the initial value, which is always used, and the identity, for empty axes. Either may be None."""
+    initial, neutral = starts
+    shape, device = common_shape(operands), operands[0].device
+    if count_along(shape, axes) > 0:
+        totals = reduction.fold(folding, operands, axes, device, transform)
+        if initial is None:
+            return totals
+        start = as_scalar(_host_data.to_ndarray(initial, folding.dtype)[()], folding.dtype)
+        return reduction.starting_from(start, folding, totals)
+    if initial is None and neutral is None:
+        raise ValueError(f"zero-size array to reduction operation {name} which has no identity; pass initial=")
+    totals = _native.empty(reduced_shape(shape, axes, False), folding.dtype, "C", device, None)
+    totals[...] = neutral if initial is None else initial
+    return totals
+
+
+def accumulate(folding: Folding, array: CudaArray, axis: int) -> CudaArray:
+    axis = normalize_axis_index(axis, array.ndim)
+    return scan.scan(folding, array.swapaxes(axis, -1)).swapaxes(axis, -1)
+
+
+def spread_for_outer(first: Any, second: Any) -> Any:
+    """`first` with room for the axes of `second`."""
+    return first if isinstance(first, NUMBERS) else first.reshape(first.shape + (1,) * np.ndim(second))
+
+
+def deliver_to(site: Site, result: CudaArray, out: Any) -> Any:
+    """Copies the result to `out`, if there is one."""
+    if out is None:
+        return site.deliver(result)
+    target = site.bring_output(as_output(out))
+    if target.shape != result.shape:
+        raise ValueError(f"the output has shape {target.shape}, but the result has shape {result.shape}")
+    target[...] = result
+    site.finish()
+    return out

@@ -1,0 +1,110 @@
+"""What both sorts of ufunc share: their targets, their options, and the handling of a call."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cudapy import _functions, _native
+from cudapy._native import Device
+from cudapy._parallel.launching import Style
+from cudapy._parallel.placement import Site, as_operand, as_output, is_foreign
+from cudapy._pickling import PickledByValue
+from cudapy.options import make_options
+
+_CPU = functools.partial(Device, "cpu")
+_TARGETS: dict[str | None, Callable[[], Device]] = {
+    None: _native.current_device,
+    "gpu": _native.preferred_gpu,
+    "cuda": _native.preferred_gpu,
+    "parallel": _CPU,
+    "cpu": _CPU,
+}
+# Numba's, which ask for what is always so here.
+_IDLE_OPTIONS = ("cache", "nopython")
+
+
+def style_for(target: str | None, options: dict[str, Any]) -> Style:
+    if not isinstance(target, str | None) or target not in _TARGETS:
+        raise ValueError(f"the target is 'gpu', 'cuda', 'parallel', 'cpu' or None, not {target!r}")
+    return Style(make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS}))
+
+
+class Ufunc(PickledByValue):
+    __name__: str
+    nin: int
+    nout: int
+
+    def __init__(self, function: Any, target: str | None, style: Style) -> None:
+        self.py_func = _functions.as_function(function)
+        functools.update_wrapper(self, self.py_func, updated=())
+        self.target = target
+        self._style = style
+
+    @property
+    def nargs(self) -> int:
+        return self.nin + self.nout
+
+    def __repr__(self) -> str:
+        return f"<cudapy ufunc {self.__name__}>"
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: Any = None, **keywords: Any) -> Any:
+        inputs, outs = arguments[: self.nin], self._outputs(arguments, out)
+        for operand in (*inputs, *outs):
+            if is_foreign(operand):
+                given = {"out": outs} if any(output is not None for output in outs) else {}
+                return self._hand_over(operand, "__call__", inputs, {**given, **keywords})
+        with self._in_stream(stream):
+            operands = [as_operand(operand) for operand in inputs]
+            site = self._site([*operands, *(as_output(output) for output in outs if output is not None)])
+            return self._run(site, operands, outs, **keywords)
+
+    def _run(self, site: Site, operands: list[Any], outs: tuple[Any, ...], /) -> Any:
+        raise NotImplementedError
+
+    def _outputs(self, arguments: tuple[Any, ...], out: Any) -> tuple[Any, ...]:
+        if not self.nin <= len(arguments) <= self.nargs:
+            raise TypeError(
+                f"{self.__name__}() takes {self.nin} inputs and up to {self.nout} outputs, "
+                f"but was given {len(arguments)} arguments"
+            )
+        if out is None:
+            return arguments[self.nin :] + (None,) * (self.nargs - len(arguments))
+        if len(arguments) > self.nin:
+            raise TypeError(f"{self.__name__}() was given outputs both by position and as out=")
+        outs = out if isinstance(out, tuple) else (out,)
+        if len(outs) != self.nout:
+            raise ValueError(f"{self.__name__}() has {self.nout} outputs, but out= holds {len(outs)}")
+        return outs
+
+    def _hand_over(self, owner: Any, method: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """Lets an array such as Dask's apply the ufunc to its parts."""
+        if getattr(type(owner), "__array_ufunc__", None) is not None:
+            result = owner.__array_ufunc__(self, method, *inputs, **keywords)
+            if result is not NotImplemented:
+                return result
+        name = self.__name__ if method == "__call__" else f"{self.__name__}.{method}"
+        raise TypeError(f"{name}() cannot take a {type(owner).__name__}; convert it with np.asarray()")
+
+    @staticmethod
+    def _in_stream(stream: object) -> contextlib.AbstractContextManager[object]:
+        return _native.to_stream(stream) or contextlib.nullcontext()
+
+    def _site(self, operands: Sequence[Any]) -> Site:
+        return Site(operands, _TARGETS[self.target])
+
+    def _style_on(self, device: Device) -> Style:
+        return self._style._replace(serial=True) if self.target == "cpu" and not device.is_gpu else self._style
+
+    def _refuse_types(self, given: Sequence[Any], known: Sequence[Sequence[np.dtype[Any]]]) -> TypeError:
+        def spelt(kinds: Sequence[Any]) -> str:
+            return f"({', '.join(getattr(kind, '__name__', str(kind)) for kind in kinds)})"
+
+        return TypeError(
+            f"{self.__name__}() has no signature to which {spelt(given)} can be cast safely; it takes "
+            f"{' or '.join(map(spelt, known))}. Convert the arguments, or add a signature"
+        )

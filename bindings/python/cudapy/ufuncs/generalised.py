@@ -1,0 +1,180 @@
+"""`guvectorize`: a ufunc from a function of arrays. One thread makes each call."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _functions, _layouts, _native, types
+from cudapy._parallel import loops
+from cudapy._parallel.launching import Function, Style, for_each, unravel
+from cudapy._parallel.operands import Shape, Walk, may_overlap
+from cudapy._parallel.placement import NUMBERS, Site, as_output, weak_type_of
+from cudapy.cuda_array import CudaArray
+from cudapy.ufuncs import signatures
+from cudapy.ufuncs.base import Ufunc, style_for
+from cudapy.ufuncs.layout import Layout
+
+
+class Generalised(Ufunc):
+    """Calls a function on the last axes of its arguments, for each position in the others."""
+
+    def __init__(
+        self,
+        function: Any,
+        declared: list[types.Signature],
+        layout: str,
+        target: str | None,
+        style: Style,
+        writable: tuple[int, ...],
+    ) -> None:
+        super().__init__(function, target, style)
+        self._layout = Layout(layout)
+        self.signature = self._layout.text
+        self.nin, self.nout = len(self._layout.inputs), len(self._layout.outputs)
+        self._declared = declared
+        self._writable = writable
+        if self.py_func.__code__.co_argcount != self.nargs:
+            raise TypeError(
+                f"the layout {self.signature} has {self.nargs} arguments, but {self.__name__}() has "
+                f"{self.py_func.__code__.co_argcount} parameters; the outputs are its last parameters"
+            )
+        self._dtypes = [self._element_dtypes(signature) for signature in declared]
+
+    def _recipe(self) -> tuple[Any, ...]:
+        return Generalised, (self.py_func, self._declared, self.signature, self.target, self._style, self._writable)
+
+    def _element_dtypes(self, signature: types.Signature) -> list[loops.DType]:
+        subject = f"the signature {signature} does not match the layout {self.signature}"
+        if signature.return_type not in (None, types.void):
+            raise TypeError(f"{subject}: the function returns void, and stores into its last parameters")
+        if len(signature.args) != self.nargs:
+            raise TypeError(f"{subject}: one has {len(signature.args)} arguments, and the other {self.nargs}")
+        for position, (kind, core) in enumerate(zip(signature.args, self._layout.cores, strict=True)):
+            ranks = [len(core)] if core else [1] if position >= self.nin else [0, 1]
+            if getattr(kind, "ndim", 0) not in ranks:
+                raise TypeError(f"{subject}: argument {position + 1} is {kind}, but must have {ranks[0]} axes")
+        return [_layouts.as_dtype(kind.dtype if isinstance(kind, types.Array) else kind) for kind in signature.args]
+
+    def _check(self) -> None:
+        """Raises the compile errors of every signature, unless a global is not bound yet."""
+        for signature, dtypes in zip(self._declared, self._dtypes, strict=True):
+            if all(dtype.names is None for dtype in dtypes):
+                cp.compile(self.py_func, types.void(*signature.args))
+
+    def _choose(self, operands: Sequence[Any], outs: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+        """Each argument's dtype, and its declared type. Either is None where the argument decides."""
+        if not self._declared:
+            if any(out is None for out in outs):
+                raise TypeError(f"{self.__name__}() has no signatures to give its outputs a type; pass them in")
+            return [None] * self.nargs, [None] * self.nargs
+        given = [weak_type_of(operand) for operand in operands]
+        candidates = [dtypes[: self.nin] for dtypes in self._dtypes]
+        chosen = signatures.choose(given, candidates)
+        if chosen is None:
+            raise self._refuse_types(given, candidates)
+        return self._dtypes[chosen], self._declared[chosen].args
+
+    def _run(self, site: Site, operands: list[Any], outs: tuple[Any, ...], /, casting: str = "same_kind") -> Any:
+        dtypes, kinds = self._choose(operands, outs)
+        inputs = [self._input(site, position, operands[position], dtypes[position]) for position in range(self.nin)]
+        targets = [None if out is None else site.bring_output(as_output(out)) for out in outs]
+        shapes = [None if array is None else array.shape for array in (*inputs, *targets)]
+        loop, cores = self._layout.match(self.__name__, shapes)
+        outputs = [
+            _output(site, target, loop + core, dtype, casting)
+            for target, core, dtype in zip(targets, cores[self.nin :], dtypes[self.nin :], strict=True)
+        ]
+        inputs = [
+            array.copy() if any(may_overlap(array, output) for output in outputs) else array for array in inputs
+        ]
+        self._launch([*inputs, *outputs], kinds, loop, cores)
+        for target, output in zip(targets, outputs, strict=True):
+            if target is not None and target is not output:
+                target[...] = output
+        site.finish()
+        results = [site.deliver(array) if out is None else out for array, out in zip(outputs, outs, strict=True)]
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _input(self, site: Site, position: int, operand: Any, dtype: Any) -> CudaArray:
+        if isinstance(operand, NUMBERS):
+            return site.bring_array(np.asarray(operand, dtype))
+        is_written = position in self._writable or (
+            self.nout == 0 and isinstance(operand, np.ndarray) and operand.flags.writeable
+        )
+        array = site.bring_output(operand) if is_written else site.bring_array(operand)
+        if dtype is None or array.dtype == dtype:
+            return array
+        if position in self._writable:
+            raise TypeError(f"argument {position + 1} of {self.__name__}() is written, so it must be {dtype}")
+        return array.astype(dtype)
+
+    def _launch(self, arrays: list[CudaArray], kinds: Sequence[Any], loop: Shape, cores: list[Shape]) -> None:
+        if 0 in loop:
+            return
+        splits = [array.ndim - len(core) for array, core in zip(arrays, cores, strict=True)]
+        walk = Walk([_leading(array, split) for array, split in zip(arrays, splits, strict=True)], loop)
+        runs = walk.runs(range(len(loop))) or [walk.single()]
+        extents = tuple(run.extent for run in runs)
+        views = []
+        for position, (array, split) in enumerate(zip(arrays, splits, strict=True)):
+            shape, strides = array.shape[split:], array.strides[split:]
+            if not shape and (position >= self.nin or isinstance(kinds[position], types.Array)):
+                shape, strides = (1,), (array.itemsize,)
+            steps = tuple(run.strides[position] for run in runs)
+            views.append(_native.view(array, 0, extents + shape, steps + strides, None))
+        arguments = self.py_func, tuple(views), extents[:-1]
+        for_each(_call_once, extents[-1], math.prod(extents[:-1]), arguments, self._style_on(arrays[0].device))
+
+
+def _leading(array: CudaArray, rank: int) -> CudaArray:
+    return _native.view(array, 0, array.shape[:rank], array.strides[:rank], None)
+
+
+def _output(site: Site, target: CudaArray | None, shape: Shape, dtype: Any, casting: str) -> CudaArray:
+    """The array that the function writes, which is `target` if that has the declared type."""
+    if target is None:
+        return _native.empty(shape, dtype, "C", site.device, None)
+    if target.shape != shape:
+        raise ValueError(f"an output has shape {target.shape}, but the inputs call for {shape}")
+    if target.readonly:
+        raise ValueError("the output array is read-only")
+    return target if dtype is None else loops.castable(target, dtype, casting).astype(dtype, copy=False)
+
+
+def _call_once(column: Any, row: Any, function: Any, arrays: Any, rows: Any) -> None:
+    position = (*unravel(row, rows), column)
+    if function(*[array[position] for array in arrays]) is not None:
+        cp._refuse("a guvectorize function cannot return a value; store it in the output, as in out[0] = value")
+
+
+def guvectorize(
+    sigs: Any,
+    layout: str | None = None,
+    target: str | None = None,
+    *,
+    writable_args: Sequence[int | str] = (),
+    **options: Any,
+) -> Callable[[Function], Generalised]:
+    """A decorator that makes a generalised ufunc. The function takes its inputs and then its outputs.
+
+    Given only a layout, it is typed for the arguments of each call, which must include the outputs.
+    `writable_args` names the inputs that it changes. The options are those of a kernel.
+    """
+    if layout is None:
+        sigs, layout = None, sigs
+    text, style = Layout(layout).text, style_for(target, options)
+    declared = signatures.read_signatures(sigs)
+
+    def decorate(function: Function) -> Generalised:
+        names = _functions.as_function(function).__code__.co_varnames
+        writable = tuple(names.index(name) if isinstance(name, str) else name for name in writable_args)
+        ufunc = Generalised(function, declared, text, target, style, writable)
+        ufunc._check()
+        return ufunc
+
+    return decorate

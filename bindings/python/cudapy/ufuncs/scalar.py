@@ -1,0 +1,167 @@
+"""`vectorize`: a ufunc from a function of single elements."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, overload
+
+import cudapy as cp
+from cudapy import _layouts, types
+from cudapy._parallel import inference, loops
+from cudapy._parallel.launching import Function, Style
+from cudapy._parallel.loops import Axes, DType, Loop
+from cudapy._parallel.placement import Site, as_operand, as_output, is_foreign, weak_type_of
+from cudapy._parallel.reduction import Folding
+from cudapy.cuda_array import CudaArray
+from cudapy.ufuncs import signatures
+from cudapy.ufuncs.base import Ufunc, style_for
+
+
+class Vectorized(Ufunc):
+    """Applies a function to each element of its broadcast arguments. Kernels can call it too."""
+
+    nout = 1
+    signature = None
+
+    def __init__(
+        self, function: Any, declared: list[types.Signature], target: str | None, style: Style, identity: Any
+    ) -> None:
+        super().__init__(function, target, style)
+        self.nin = self.py_func.__code__.co_argcount
+        self.identity = None if identity == "reorderable" else identity
+        self._declared = declared
+        self._parameters = [self._parameter_dtypes(signature) for signature in declared]
+        self._functions = [
+            loops.converting(self.py_func, dtypes, [] if result is None else [_layouts.as_dtype(result)])
+            for dtypes, result in zip(self._parameters, (each.return_type for each in declared), strict=True)
+        ]
+        self._in_kernels = signatures.choosing(self._functions, self._parameters) if declared else self.py_func
+        self._choices: dict[Hashable, int] = {}
+
+    def _recipe(self) -> tuple[Any, ...]:
+        return Vectorized, (self.py_func, self._declared, self.target, self._style, self.identity)
+
+    def _parameter_dtypes(self, signature: types.Signature) -> tuple[DType, ...]:
+        if len(signature.args) != self.nin:
+            raise TypeError(
+                f"the signature {signature} has {len(signature.args)} parameters, but {self.__name__}() has {self.nin}"
+            )
+        if signature.return_type == types.void or any(
+            isinstance(kind, types.Array) for kind in (*signature.args, signature.return_type)
+        ):
+            raise TypeError(
+                f"vectorize() takes a function from elements to an element, which {signature} is not; "
+                "use guvectorize() for arrays"
+            )
+        return tuple(map(_layouts.as_dtype, signature.args))
+
+    def _check(self) -> None:
+        """Raises the compile errors of every signature, unless a global is not bound yet."""
+        typed = tuple(zip(self._functions, self._parameters, strict=True))
+
+        def check_signatures() -> None:
+            for function, dtypes in typed:
+                cp.return_type(function, *dtypes)
+
+        if typed:
+            cp.compile(check_signatures)
+
+    @property
+    def types(self) -> list[str]:
+        """The signatures, in NumPy's letters."""
+        return [
+            f"{''.join(dtype.char for dtype in dtypes)}->{inference.result_dtype(function, dtypes).char}"
+            for function, dtypes in zip(self._functions, self._parameters, strict=True)
+        ]
+
+    def _choose(self, given: Sequence[Any]) -> int:
+        key = tuple((type(kind), kind) for kind in given)
+        if key not in self._choices:
+            chosen = signatures.choose(given, self._parameters)
+            if chosen is None:
+                raise self._refuse_types(given, self._parameters)
+            self._choices[key] = chosen
+        return self._choices[key]
+
+    def _loop(self, site: Site, operands: Sequence[Any]) -> Loop:
+        style = self._style_on(site.device)
+        if not self._declared:
+            result = inference.result_dtype(self.py_func, [inference.type_of(operand) for operand in operands])
+            return Loop(self.py_func, None, [result], style)
+        chosen = self._choose([weak_type_of(operand) for operand in operands])
+        function, dtypes = self._functions[chosen], self._parameters[chosen]
+        return Loop(function, dtypes, [inference.result_dtype(function, dtypes)], style)
+
+    def _run(
+        self, site: Site, operands: list[Any], outs: tuple[Any, ...], /, where: Any = True, casting: str = "same_kind"
+    ) -> Any:
+        mask = True if where is True else as_operand(where)
+        return self._loop(site, operands).call(site, operands, outs, mask, casting)
+
+    def _binary(self, method: str, array: Any, dtype: Any, out: Any) -> tuple[Site, CudaArray, Folding]:
+        if self.nin != 2:
+            raise ValueError(f"{method} needs a function of two arguments, but {self.__name__}() has {self.nin}")
+        operand = as_operand(array)
+        site = self._site([operand] if out is None else [operand, as_output(out)])
+        elements = site.bring_array(operand)
+        if dtype is not None:
+            elements = elements.astype(dtype, copy=False)
+        combine: Function = self.py_func
+        if self._declared:
+            combine = self._functions[self._choose([elements.dtype] * 2)]
+        total = inference.total_dtype(combine, elements.dtype) if dtype is None else elements.dtype
+        return site, elements, Folding(combine, total, style=self._style_on(site.device))
+
+    def reduce(
+        self,
+        array: Any,
+        axis: Axes = 0,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        stream: Any = None,
+    ) -> Any:
+        """As NumPy's, but the function must be associative."""
+        if is_foreign(array):
+            return self._hand_over(array, "reduce", [array], {"axis": axis})
+        with self._in_stream(stream):
+            site, elements, folding = self._binary("reduce", array, dtype, out)
+            axes = loops.axes_of(elements, axis)
+            totals = loops.reduce(self.__name__, folding, [elements], axes, (initial, self.identity))
+            return loops.deliver_to(site, totals.reshape(loops.reduced_shape(elements.shape, axes, keepdims)), out)
+
+    def accumulate(self, array: Any, axis: int = 0, dtype: Any = None, out: Any = None) -> Any:
+        """As NumPy's, but the function must be associative."""
+        site, elements, folding = self._binary("accumulate", array, dtype, out)
+        return loops.deliver_to(site, loops.accumulate(folding, elements, axis), out)
+
+    def outer(self, first: Any, second: Any, /, **keywords: Any) -> Any:
+        first, second = as_operand(first), as_operand(second)
+        return self(loops.spread_for_outer(first, second), second, **keywords)
+
+
+@overload
+def vectorize(sigs: Function, /) -> Vectorized: ...
+@overload
+def vectorize(
+    sigs: Any = None, target: str | None = None, *, identity: Any = None, **options: Any
+) -> Callable[[Function], Vectorized]: ...
+def vectorize(sigs: Any = None, target: str | None = None, *, identity: Any = None, **options: Any) -> Any:
+    """A decorator that makes a ufunc. With no signatures, it is typed for the arguments of each call.
+
+    `identity` is the result of an empty `reduce`. The options are those of a kernel.
+    """
+    style = style_for(target, options)
+    is_bare = types.is_function(sigs) and not types.is_numba_object(sigs) or hasattr(sigs, "py_func")
+    decorate = functools.partial(_decorate, signatures.read_signatures(None if is_bare else sigs), target, style, identity)
+    return decorate(sigs) if is_bare else decorate
+
+
+def _decorate(
+    declared: list[types.Signature], target: str | None, style: Style, identity: Any, function: Function
+) -> Vectorized:
+    ufunc = Vectorized(function, declared, target, style, identity)
+    ufunc._check()
+    return ufunc

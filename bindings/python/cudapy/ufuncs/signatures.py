@@ -1,0 +1,89 @@
+"""Reads a ufunc's signatures, and chooses among them as NumPy does among its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _native, types
+from cudapy._parallel.launching import Function
+from cudapy._parallel.loops import DType
+
+_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+_NUMBERS = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+
+
+def read_signatures(given: Any) -> list[types.Signature]:
+    """Takes one signature or a list of them, in any spelling."""
+    if given is None:
+        return []
+    is_one = not isinstance(given, (list, tuple)) or (bool(given) and isinstance(given[0], types.Type))
+    return [_read(signature) for signature in ([given] if is_one else given)]
+
+
+def _read(signature: Any) -> types.Signature:
+    if isinstance(signature, types.Signature):
+        return signature
+    if isinstance(signature, tuple):
+        return types.Signature(None, signature)
+    if types.is_numba_object(signature) and hasattr(signature, "return_type"):
+        return types.Signature(signature.return_type, signature.args)
+    result, parameters = _native.signature_types(types.signature_text(signature))
+    return types.Signature(None if result is ... else types.as_type(result), parameters)
+
+
+def _kind_of(given: Any) -> int:
+    dtype = np.dtype(given)
+    return _KINDS.get(dtype.kind, _KINDS["f"] if dtype.names is None else len(_KINDS))
+
+
+def choose(given: Sequence[Any], candidates: Sequence[Sequence[DType]]) -> int | None:
+    """The index of an exact match, else of the first candidate to which `given` can be cast safely.
+
+    A Python number is given as its class. It takes any type of its kind or above, but prefers its default
+    type when no array is of so high a kind.
+    """
+    highest = max((_kind_of(kind) for kind in given if isinstance(kind, np.dtype)), default=-1)
+    settled = [kind if isinstance(kind, np.dtype) or _kind_of(kind) <= highest else np.dtype(kind) for kind in given]
+    for kinds, casting in ((settled, "no"), (settled, "safe"), (given, "safe")):
+        for index, parameters in enumerate(candidates):
+            if all(_fits(kind, wanted, casting) for kind, wanted in zip(kinds, parameters, strict=True)):
+                return index
+    return None
+
+
+def _fits(given: Any, wanted: DType, casting: Any) -> bool:
+    if not isinstance(given, np.dtype):
+        return wanted.names is None and _kind_of(given) <= _kind_of(wanted)
+    return given == wanted or (given.names is None and wanted.names is None and np.can_cast(given, wanted, casting))
+
+
+def choosing(functions: Sequence[Function], candidates: Sequence[Sequence[DType]]) -> Function:
+    """In a kernel, calls the function that `choose` would pick, or else the last one."""
+    chosen = functions[-1]
+    for casting in ("safe", "no"):
+        for function, parameters in reversed(list(zip(functions, candidates, strict=True))):
+            chosen = _if_accepted(tuple(_accepted(wanted, casting) for wanted in parameters), function, chosen)
+    return chosen
+
+
+def _accepted(wanted: DType, casting: str) -> tuple[bool, tuple[DType, ...]]:
+    """Whether a Python float fits, and the dtypes that do."""
+    dtypes = {wanted, *map(np.dtype, _NUMBERS.split())}
+    return _fits(float, wanted, casting), tuple(sorted((d for d in dtypes if _fits(d, wanted, casting)), key=str))
+
+
+def _if_accepted(accepted: Any, function: Function, otherwise: Function) -> Function:
+    def choose_signature(*values: Any) -> Any:
+        if all(_is_accepted(value, *accepted[k]) for k, value in enumerate(values)):
+            return function(*values)
+        return otherwise(*values)
+
+    return choose_signature
+
+
+def _is_accepted(value: Any, takes_python_floats: Any, dtypes: Any) -> Any:
+    return takes_python_floats if type(value) is float else cp.typeof(value) in dtypes
