@@ -10,6 +10,8 @@ import numpy as np
 import cudapy as cp
 from cudapy import _native
 from cudapy._indexing import Key
+from cudapy._parallel import compaction, elementwise
+from cudapy._parallel.placement import NUMBERS
 from cudapy.cuda_array import CudaArray
 
 
@@ -63,8 +65,52 @@ class Selection:
         return self._move(_gather, self._buffer())
 
     def write(self, value: object) -> None:
-        if self._array.readonly:
-            raise ValueError("the assignment's destination is read-only")
         selected = self._buffer()
         selected[...] = value
         self._move(_scatter, selected)
+
+
+class _Mask:
+    """The elements under a device array of booleans of the same shape."""
+
+    def __init__(self, array: CudaArray, mask: CudaArray) -> None:
+        self._array, self._mask = array, mask
+
+    def read(self) -> CudaArray:
+        return compaction.select(bool, self._mask.reshape(-1), self._array.reshape(-1))
+
+    def write(self, value: object) -> None:
+        if isinstance(value, NUMBERS):
+            elementwise.store(
+                np.where, [self._mask, self._array.dtype.type(value), self._array], [self._array]
+            )
+        else:
+            Selection(self._array, (self._mask,)).write(value)
+
+
+class _Rows:
+    """The items of the first axis that a device array of integers names."""
+
+    def __init__(self, array: CudaArray, indices: CudaArray) -> None:
+        self._array, self._indices = array, indices
+
+    def read(self) -> Any:
+        length = len(self._array)
+        for index in (int(self._indices.min()), int(self._indices.max())):
+            if not -length <= index < length:
+                raise IndexError(f"index {index} is out of bounds for axis 0 with size {length}")
+        return np.take(self._array, self._indices, 0)
+
+    def write(self, value: object) -> None:
+        Selection(self._array, (self._indices,)).write(value)
+
+
+def select(array: CudaArray, key: Key) -> Selection | _Mask | _Rows:
+    """The commonest keys that lie on the array's device are used there. Any other is worked out on the host."""
+    index = key[0]
+    if len(key) == 1 and isinstance(index, CudaArray) and index.device == array.device and index.size > 0:
+        if array.dtype.kind in "biufc" and index.dtype.kind == "b" and index.shape == array.shape:
+            return _Mask(array, index)
+        if index.dtype.kind in "iu" and array.ndim > 0:
+            return _Rows(array, index)
+    return Selection(array, key)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -14,9 +14,6 @@ from cudapy import _host_data, _indexing, _interchange, _native, types
 from cudapy._host_data import HostArray
 from cudapy._native import Device
 from cudapy._numpy.arithmetic import Arithmetic
-
-if TYPE_CHECKING:
-    from cudapy._selection import Selection
 
 __all__ = ["CudaArray"]
 
@@ -177,13 +174,15 @@ class CudaArray(_native.Array, Arithmetic):
             _native.assign(
                 _indexing.basic_view(self, key), _source_for(self, value, None, self.dtype), None, True
             )
+        elif self.readonly:
+            raise ValueError("the assignment's destination is read-only")
         else:
             self._select(key).write(value)
 
-    def _select(self, key: _indexing.Key) -> Selection:
-        from cudapy._selection import Selection
+    def _select(self, key: _indexing.Key) -> Any:
+        from cudapy._selection import select
 
-        return _refuse_ragged("indexed by an array") if self.is_ragged else Selection(self, key)
+        return _refuse_ragged("indexed by an array") if self.is_ragged else select(self, key)
 
     def __iter__(self) -> Iterator[Any]:
         if self.is_ragged:

@@ -70,6 +70,7 @@ def test_in_place_operators():
         array[1:] += array[:-1]
         array *= array[::-1]
         np.negative(array, out=array, where=array > 30)
+        array[array == 0] = 7
     assert_matches(a, x)
     x += a
     assert_matches(2 * a, x)
@@ -110,7 +111,9 @@ def test_bfloat16():
     assert cp.argsort(-a).tolist() == [3, 2, 1, 0]
 
 
-@pytest.mark.parametrize("name", ["sum", "prod", "min", "max", "mean", "var", "argmin", "argmax", "any", "all"])
+@pytest.mark.parametrize(
+    "name", ["sum", "prod", "min", "max", "mean", "var", "argmin", "argmax", "any", "all"]
+)
 def test_reductions_over_shapes_strides_and_types(name):
     rng = np.random.default_rng(list(name.encode()))
     for _ in range(4):
@@ -162,6 +165,7 @@ FUNCTIONS = {
     "count_nonzero": lambda x: np.count_nonzero(x > 0, 0),
     "take": lambda x: np.take(x, [[3, -1]], 1),
     "mask": lambda x: x[x > 0],
+    "rows": lambda x: x[np.argsort(x[:, 0])],
     "concatenate": lambda x: np.concatenate([np.flip(x, 0), np.ones((4, 1), np.int8)], -1),
     "moveaxis": lambda x: np.moveaxis(np.expand_dims(x, 1), 0, -1),
     "isclose": lambda x: np.isclose(x, 1, atol=2),

@@ -13,7 +13,16 @@ import numpy as np
 import cudapy as cp
 from cudapy import _native, cuda
 from cudapy._parallel import tuning
-from cudapy._parallel.launching import ALL_LANES, PLAIN, UNCHECKED, WARP, Function, divide_up, for_each, kernel_of
+from cudapy._parallel.launching import (
+    ALL_LANES,
+    PLAIN,
+    UNCHECKED,
+    WARP,
+    Function,
+    divide_up,
+    for_each,
+    kernel_of,
+)
 from cudapy._parallel.operands import Counter, read
 from cudapy._parallel.reduction import Folding
 from cudapy._parallel.scan import scan
@@ -50,8 +59,8 @@ def select(test: Function, tested: CudaArray, kept: CudaArray | Counter) -> Cuda
 
 def _mark_by_warps(test: Any, tested: Any, marks: Any, counts: Any) -> None:
     first, lane = cp.idx // WARP * _WORDS_PER_WARP, cp.idx % WARP
-    indices = [(first + k) * WARP + lane for k in range(_WORDS_PER_WARP)]
-    values = [tested[min(index, len(tested) - 1)] for index in indices]
+    indices = tuple((first + k) * WARP + lane for k in range(_WORDS_PER_WARP))
+    values = tuple(tested[min(index, len(tested) - 1)] for index in indices)
     mine = cp.uint32(0)
     for k, value in enumerate(values):
         word = cuda.ballot_sync(ALL_LANES, indices[k] < len(tested) and bool(test(value)))

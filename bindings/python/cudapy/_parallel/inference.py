@@ -10,6 +10,7 @@ import numpy as np
 
 from cudapy import _aggregates, _layouts, _native, types
 from cudapy._parallel.launching import Function
+from cudapy._parallel.operands import read
 from cudapy.cuda_array import CudaArray
 
 _MOST_WIDENINGS = 8
@@ -49,9 +50,12 @@ def result_dtype(function: Function, argument_types: Sequence[Any]) -> np.dtype[
     if known is None or not known[1].holds():
 
         def call(arguments: Any) -> Any:
-            return function(*arguments)
+            return function(*[read(argument, ()) for argument in arguments])
 
-        inference = _native.infer(call, (tuple(argument_types),))
+        stand_ins = tuple(
+            types.Array(kind, 0) if isinstance(kind, np.dtype) else kind for kind in argument_types
+        )
+        inference = _native.infer(call, (stand_ins,))
         known = answers[key] = _as_dtype(inference.result, function), inference
     return known[0]
 
@@ -69,31 +73,31 @@ def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
     )
 
 
-def total_dtype(combine: Function, element: np.dtype[Any], first: np.dtype[Any] | None = None) -> np.dtype[Any]:
+def total_dtype(
+    combine: Function, element: np.dtype[Any], first: np.dtype[Any] | None = None
+) -> np.dtype[Any]:
     """A dtype that holds the running totals of these elements, starting from a value of the dtype `first`."""
-    total = result_dtype(combine, [element if first is None else first, element])
+    total = _covering(combine, result_dtype(combine, [element if first is None else first, element]), element)
     for _ in range(_MOST_WIDENINGS):
-        wider = result_dtype(combine, [total, total])
+        wider = _covering(combine, result_dtype(combine, [total, total]), total)
         if wider == total:
             break
         total = wider
-    if wider != total or _structure_of(total) != _structure_of(element):
+    return total
+
+
+def _covering(combine: Function, result: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
+    """Elements are converted to the totals' type, so it keeps their values, their field names and their class."""
+    if len(result.names or ()) != len(element.names or ()):
         raise TypeError(
-            f"{name_of(combine)} turns elements of {element} into {total}, but it must return the sort of "
+            f"{name_of(combine)} turns values of {element} into {result}, but it must return the sort of "
             "value that it takes, since partial results are combined too; map the elements first"
         )
-    return _covering(total, element)
-
-
-def _structure_of(dtype: np.dtype[Any]) -> tuple[Any, ...]:
-    return tuple(_structure_of(dtype[name].base) for name in dtype.names or ())
-
-
-def _covering(total: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
-    """Elements are converted to the totals' type, so it must keep their values and their field names."""
     if element.names is None:
-        keeps_values = total.kind in "fc" and element.kind in "biu" or np.can_cast(element, total)
-        return total if keeps_values else element
-    if _layouts.element_class(element) is _layouts.element_class(total) is not None:
-        return total
-    return total if _layouts.element_class(element) is tuple else element
+        keeps_values = (result.kind in "fc" and element.kind in "biu") or np.can_cast(element, result)
+        return result if keeps_values else element
+    of_class = _layouts.element_class(element)
+    if of_class is None or getattr(of_class, "__annotations__", None):
+        return element
+    fields = [_covering(combine, result[k], element[k]) for k in range(len(element.names))]
+    return _layouts.aggregate_dtype(of_class, fields)

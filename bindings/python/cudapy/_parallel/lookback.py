@@ -57,7 +57,7 @@ def _wait_for(states: Any, tile: Any, dtype: Any) -> Any:
     scratch = _scratch(dtype)
     words = scratch.view(cp.uint32)
     while True:
-        cells = [peek(states, (k, tile)) for k in range(_word_count(dtype))]
+        cells = tuple(peek(states, (k, tile)) for k in range(_word_count(dtype)))
         status = cells[0] >> _WORD_BITS
         if status != 0 and all(cell >> _WORD_BITS == status for cell in cells):
             for k, cell in enumerate(cells):

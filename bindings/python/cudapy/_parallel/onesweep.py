@@ -57,7 +57,14 @@ class Sweeper:
 
     def run(self, step: Pass) -> None:
         launch = kernel_of(_sweep, UNCHECKED.options)[self._tiles, RADIX]
-        launch(step, self._totals[step.place], self._states, self._carried, self._items, tuning.settings.sort_window)
+        launch(
+            step,
+            self._totals[step.place],
+            self._states,
+            self._carried,
+            self._items,
+            tuning.settings.sort_window,
+        )
 
 
 def _count_digits(keys: Any, rank: Any, totals: Any) -> None:
@@ -68,7 +75,7 @@ def _count_digits(keys: Any, rank: Any, totals: Any) -> None:
     cuda.syncthreads()
     start = cuda.blockIdx.x * _COUNTED_PER_BLOCK
     for first in range(start + thread, min(start + _COUNTED_PER_BLOCK, len(keys)), _COUNTED_AT_ONCE * RADIX):
-        ranks = [rank(keys[min(first + k * RADIX, len(keys) - 1)]) for k in range(_COUNTED_AT_ONCE)]
+        ranks = tuple(rank(keys[min(first + k * RADIX, len(keys) - 1)]) for k in range(_COUNTED_AT_ONCE))
         for k, ranked in enumerate(ranks):
             if first + k * RADIX < len(keys):
                 for place in cp.unroll(range(places)):
@@ -82,29 +89,29 @@ def _sweep(step: Any, totals: Any, states: Any, carried: Any, items: Fixed, wind
     tile, thread = cuda.blockIdx.x, cuda.threadIdx.x
     warp, length = thread // WARP, len(step.keys)
     tile_length = min(length - tile * RADIX * items, RADIX * items)
-    offsets = [(warp * items + k) * WARP + thread % WARP for k in range(items)]
-    indices = [tile * RADIX * items + min(offset, tile_length - 1) for offset in offsets]
-    keys = [step.keys[index] for index in indices]
+    offsets = tuple((warp * items + k) * WARP + thread % WARP for k in range(items))
+    indices = tuple(tile * RADIX * items + min(offset, tile_length - 1) for offset in offsets)
+    keys = tuple(step.keys[index] for index in indices)
 
     # What lies past the end takes the last digit, and so the last slots of the tile.
-    digits = [
+    digits = tuple(
         digit_of(step.rank(keys[k]), step.place) if offsets[k] < tile_length else cp.uint8(RADIX - 1)
         for k in range(items)
-    ]
+    )
     counts = cuda.shared.array((_WARPS, RADIX), np.uint16)
     for row in cp.unroll(range(_WARPS)):
         counts[row, thread] = 0
     cuda.syncthreads()
-    ranks = [_rank_in_warp(digit, counts[warp]) for digit in digits]
+    ranks = tuple(_rank_in_warp(digit, counts[warp]) for digit in digits)
     cuda.syncthreads()
 
-    count = sum([counts[row, thread] for row in range(_WARPS)])
+    count = sum(counts[row, thread] for row in cp.unroll(range(_WARPS)))
     if tile > 0:
         _publish(states, step.place, OWN, count)
     first_slot = _turn_into_slots(counts, count)
     cuda.syncthreads()
 
-    slots = [counts[warp, digits[k]] + ranks[k] for k in range(items)]
+    slots = tuple(counts[warp, digits[k]] + ranks[k] for k in range(items))
     staged_keys = cuda.shared.array(RADIX * items, step.keys.dtype)
     for k in cp.unroll(range(items)):
         staged_keys[slots[k]] = keys[k]
@@ -172,7 +179,7 @@ def _look_back(states: Any, place: Any, window: Any) -> Any:
     total = 0
     tile = cuda.blockIdx.x - 1
     while True:
-        for state in [peek(states, (max(tile - k, 0), cuda.threadIdx.x)) for k in range(window)]:
+        for state in tuple(peek(states, (max(tile - k, 0), cuda.threadIdx.x)) for k in range(window)):
             status = (state >> _COUNT_BITS) - RUNNING * place
             if status < OWN:
                 break
