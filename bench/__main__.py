@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from bench import against_numpy, cpu, gpu, runtime, scaling, startup, workload
+from bench import against_numpy, arrays, cpu, gpu, runtime, scaling, startup, workload
 from bench.harness import Options, Table, UnavailableError
 
 SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
@@ -28,6 +28,9 @@ SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
     "cpu": cpu.kernels,
     "simulator": cpu.simulator,
     "scaling": scaling.run,
+    "arrays": arrays.on_gpu,
+    "tiles": arrays.tiles,
+    "arrays-cpu": arrays.on_cpu,
 }
 GROUPS = {"all": (*workload.MAIN, *workload.EXTRA), "main": workload.MAIN, "extra": workload.EXTRA}
 
