@@ -20,6 +20,7 @@ from sandbox import CrashError, Sandbox
 import cudapy as cp
 
 SECONDS_TO_HANG = 90
+LEAST_SIZE = 20
 
 
 def _parse_arguments():
@@ -29,6 +30,8 @@ def _parse_arguments():
     option("--seed", type=int, default=0, help="of the first kernel; the others count up from it")
     option("--count", type=int, default=1000, help="how many kernels")
     option("--seconds", type=float, default=float("inf"), help="start no kernel after this long")
+    option("--size", type=int, default=200, help="the most expressions and statements in a kernel")
+    option("--launches", type=int, default=5, help="of each kernel")
     option("--jobs", type=int, default=1, help="how many processes")
     option("--devices", nargs="+", help="cpu, cuda:N, or ptxas to assemble the PTX; by default all present")
     option("--tunings", nargs="+", choices=compare.TUNINGS, default=compare.TUNINGS)
@@ -70,6 +73,9 @@ class Campaign:
                 else next(self._seeds, None)
             )
 
+    def _recipe(self, seed):
+        return trials.Recipe(seed, max(self._arguments.size, LEAST_SIZE), self._arguments.launches)
+
     def _count(self, **counts):
         with self._lock:
             self._totals.update(counts)
@@ -88,7 +94,11 @@ class Campaign:
             return is_same
 
         sandbox.stop()
-        text = trials.shrink(trials.trial_of(seed), still_fails, self._arguments.shrink).case().text()
+        text = (
+            trials.shrink(trials.trial_of(self._recipe(seed)), still_fails, self._arguments.shrink)
+            .case()
+            .text()
+        )
         print(f"--- seed {seed}: {_describe(finding)}\n{text}", flush=True)
         if self._arguments.save:
             self._arguments.save.mkdir(parents=True, exist_ok=True)
@@ -97,7 +107,7 @@ class Campaign:
     def _try(self, sandbox, seed):
         settings = [self._settings[seed % len(self._settings)]] if self._arguments.rotate else self._settings
         try:
-            result = sandbox.call(trials.try_seed, seed, settings)
+            result = sandbox.call(trials.attempt, self._recipe(seed), settings)
         except CrashError as crash:
             result = trials.Result(0, 0, compare.Finding(f"crash: {crash}", ""))
         self._count(

@@ -114,10 +114,11 @@ def _quiet(ufunc):
 
 def _binary(on_integers, on_floats=None):
     def apply(a, b):
+        if type(a) is int is type(b) and LEAST <= (exact := on_integers(a, b)) <= MOST:
+            return exact
         kind = PROMOTED[type(a), type(b)]
         if kind is int or kind is uint64:
-            exact = on_integers(a, b)
-            return exact if kind is int and LEAST <= exact <= MOST else _wrap(kind, exact)
+            return _wrap(kind, on_integers(a, b))
         a, b = convert(kind, a), convert(kind, b)
         return _nearest(kind, on_floats(kind, a, b) if on_floats else on_integers(a, b))
 
@@ -177,8 +178,10 @@ def absolute(a):
 
 def _comparison(relation):
     def apply(a, b):
+        if isinstance(a, int) and isinstance(b, int):
+            return relation(a, b)
         kind = PROMOTED[type(a), type(b)]
-        return relation(a, b) if issubclass(kind, int) else relation(convert(kind, a), convert(kind, b))
+        return relation(convert(kind, a), convert(kind, b))
 
     return apply
 
@@ -188,10 +191,14 @@ greater, at_least, unequal = _comparison(operator.gt), _comparison(operator.ge),
 
 
 def minimum(a, b):
+    if type(a) is type(b):
+        return b if b < a else a
     return convert(JOINED[type(a), type(b)], b if less(b, a) else a)
 
 
 def maximum(a, b):
+    if type(a) is type(b):
+        return b if b > a else a
     return convert(JOINED[type(a), type(b)], b if greater(b, a) else a)
 
 

@@ -16,8 +16,6 @@ THREADS = {
     3: ((2, 5, 8, 12, 16, 33, 64), (1, 2, 4, 5, 9), (1, 2, 3)),
 }
 MOST_ELEMENTS = 100_000
-MOST_ATTEMPTS = 9
-LAUNCHES = 5
 
 
 class _Planner:
@@ -28,7 +26,7 @@ class _Planner:
         self.tidy = rng.random() < 0.6
         self.by_blocks = program.guarded and rng.random() < 0.4
         self.layouts = {array.name: self._layout(array) for array in self.arrays}
-        self.largest = len(THREADS[1][0])
+        self.largest = rng.choice((6, 9, len(THREADS[1][0])))
 
     def _layout(self, array):
         fill = (
@@ -136,17 +134,17 @@ class _Planner:
         return self.rng.choices(steps, (2, 4, 2, 2, 2))[0](launch, outcome)
 
 
-def random_launches(rng, program, source, names):
+def random_launches(rng, program, source, names, count):
     """Launches whose results are defined, and those results."""
     planner = _Planner(rng, program, names)
     launches, outcomes = [], []
     launch = planner.fresh()
-    for _ in range(MOST_ATTEMPTS):
+    for _ in range(2 * count):
         outcome = reference.run_if_defined(source, program.options, launch)
         if outcome is not None:
             launches.append(launch)
             outcomes.append(outcome)
-        if len(launches) == LAUNCHES:
+        if len(launches) == count:
             break
         launch = planner.after(launch, outcome)
     return launches, outcomes

@@ -16,7 +16,7 @@ from cases import Scalar
 from translation import FILENAME, translate
 
 FAILURES = (IndexError, ZeroDivisionError, ValueError, UnboundLocalError, AssertionError)
-MOST_STEPS = 30_000
+MOST_STEPS = 10_000
 _MANY = "many threads"
 
 
@@ -43,16 +43,15 @@ class Memory:
         self.machine, self.kind, self.values = machine, kind, values
         self._readers, self._writers = {}, {}
 
-    def _exclude(self, users):
+    def _exclude(self, other):
         block, phase, thread = self.machine.turn
-        for other in users:
-            if other[0] != block or (other[1] == phase and other[2] != thread):
-                raise UndefinedError("a race")
+        if other[0] != block or (other[1] == phase and other[2] != thread):
+            raise UndefinedError("a race")
 
     def load(self, cell):
         turn = self.machine.turn
         if cell in self._writers:
-            self._exclude([self._writers[cell]])
+            self._exclude(self._writers[cell])
         before = self._readers.setdefault(cell, turn)
         if before is not turn:
             block = turn[0] if before[0] == turn[0] else _MANY
@@ -64,8 +63,11 @@ class Memory:
         return self.kind(self.values[cell])
 
     def store(self, cell, value):
-        self._exclude(users[cell] for users in (self._readers, self._writers) if cell in users)
-        self._writers[cell] = self.machine.turn
+        turn = self.machine.turn
+        for other in (self._readers.get(cell, turn), self._writers.get(cell, turn)):
+            if other is not turn:
+                self._exclude(other)
+        self._writers[cell] = turn
         self.values[cell] = convert(self.kind, value)
 
 
@@ -196,9 +198,10 @@ class Machine:
     idx, idy, idz = (property(lambda self, axis=axis: self.grid(3)[axis]) for axis in range(3))
 
     def grid(self, rank):
-        block, _, thread = self.turn
-        position = tuple(block[axis] * self._block[axis] + thread[axis] for axis in range(rank))
-        return position if rank > 1 else position[0]
+        (bx, by, bz), _, (tx, ty, tz) = self.turn
+        nx, ny, nz = self._block
+        position = (bx * nx + tx, by * ny + ty, bz * nz + tz)
+        return position[:rank] if rank > 1 else position[0]
 
     def gridsize(self, rank):
         size = tuple(self._grid[axis] * self._block[axis] for axis in range(rank))

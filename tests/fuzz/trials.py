@@ -30,19 +30,28 @@ class Result(NamedTuple):
     finding: compare.Finding | None
 
 
-def _generate(seed):
-    rng = random.Random(seed)
+class Recipe(NamedTuple):
+    seed: int
+    size: int  # The most nodes in the kernel's tree.
+    launches: int
+
+
+def _generate(recipe):
+    rng = random.Random(recipe.seed)
     program = random_program(rng)
-    launches, outcomes = random_launches(rng, program, *source_of(program.tree, program.argument_names()))
+    while len(list(program.tree.walk())) > recipe.size:
+        program = random_program(rng)
+    source, names = source_of(program.tree, program.argument_names())
+    launches, outcomes = random_launches(rng, program, source, names, recipe.launches)
     return Trial(program.tree, program.options, launches), outcomes
 
 
-def trial_of(seed):
-    return _generate(seed)[0]
+def trial_of(recipe):
+    return _generate(recipe)[0]
 
 
-def try_seed(seed, settings):
-    trial, outcomes = _generate(seed)
+def attempt(recipe, settings):
+    trial, outcomes = _generate(recipe)
     finding = compare.check(trial.case(), settings, outcomes) if outcomes else None
     return Result(len(outcomes), sum(bool(outcome.failures) for outcome in outcomes), finding)
 
