@@ -51,8 +51,9 @@ struct Strand {
   std::int32_t depth;  ///< Frames in use.
 
   // Only under `Target::sanitize`, where all code is resumable.
-  std::int32_t ran_off_end;    ///< Set at the kernel's last `return`.
-  std::int32_t shared_is_set;  ///< Non-zero if every byte of shared memory has been written.
+  std::int32_t ran_off_end;     ///< Set at the kernel's last `return`.
+  std::int32_t shared_is_set;   ///< Non-zero if every byte of shared memory has been written.
+  std::int32_t locals_are_set;  ///< The same, for its local arrays.
 };
 
 /// Code whose threads never wait for each other runs whole blocks, from `first` up to `end` in x-major order.

@@ -240,7 +240,9 @@ void HostTarget::observe_lanes(const ir::Inst& access, llvm::function_ref<Value*
   if (watches_.at(&access) == Watch::Always) {
     tell();
   } else {
-    Value* is_set = strand().load(builder_.getInt32Ty(), offsetof(Strand, shared_is_set));
+    const bool is_shared = watches_.at(&access) == Watch::WhileSharedIsUnset;
+    Value* is_set = strand().load(builder_.getInt32Ty(), is_shared ? offsetof(Strand, shared_is_set)
+                                                                   : offsetof(Strand, locals_are_set));
     if_rarely(builder_, builder_.CreateIsNull(is_set), tell);
   }
 }

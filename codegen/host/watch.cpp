@@ -76,6 +76,14 @@ bool is_never_written(const ir::Module& module, const ir::Traits& traits, const 
          });
 }
 
+Watch watch_for(const ir::Module& module, const ir::Traits& traits, const ir::Origins& origins) {
+  if (is_never_written(module, traits, origins)) {
+    return Watch::Never;
+  }
+  return origins.params.empty() && lies_in(module, origins, ir::Space::Local) ? Watch::WhileLocalsAreUnset
+                                                                              : Watch::Always;
+}
+
 void spare_quiet_loads(const ir::Module& module, const ir::OriginTable& origins,
                        std::unordered_map<const Inst*, Watch>& watches) {
   const PhaseFinder phases(module.kernel());
@@ -116,8 +124,7 @@ std::unordered_map<const Inst*, Watch> plan_watches(const ir::Module& module,
   for (std::size_t i = 0; i < module.functions.size(); ++i) {
     module.functions[i].walk(ir::Function::kBody, [&](ir::InstId, const Inst& inst) {
       if (ir::info(inst.op).shape == ir::Shape::Memory) {
-        watches[&inst] =
-            is_never_written(module, traits, origins.of(inst.operands[0], i)) ? Watch::Never : Watch::Always;
+        watches[&inst] = watch_for(module, traits, origins.of(inst.operands[0], i));
       }
     });
   }

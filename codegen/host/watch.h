@@ -13,6 +13,8 @@ enum class Watch : std::uint8_t {
   Always,
   /// A load of shared memory that nothing writes between the same two barriers. It can only find it unset.
   WhileSharedIsUnset,
+  /// An access to local memory, which cannot race.
+  WhileLocalsAreUnset,
   /// A load of memory that the launch does not write.
   Never,
 };

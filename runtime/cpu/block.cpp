@@ -20,9 +20,7 @@ constexpr std::int32_t kReleased = -4;
 Block::Block(Launch& launch) : launch_(launch), code_(launch.code()) {
   const abi::LaunchFrame& frame = launch.frame();
   const std::int64_t lanes = code_.description.lanes;
-  Strand model{.launch = &frame,
-               .owner = &launch,
-               .shared = allocate(code_.static_shared_bytes + frame.dynamic_shared_bytes)};
+  Strand model{.launch = &frame, .owner = &launch, .shared = allocate_shared()};
   for (model.thread.z = 0; model.thread.z < frame.block.z; ++model.thread.z) {
     for (model.thread.y = 0; model.thread.y < frame.block.y; ++model.thread.y) {
       for (model.thread.x = 0; model.thread.x < frame.block.x; model.thread.x += lanes) {
@@ -59,6 +57,13 @@ std::vector<abi::Symbol> Block::hooks() {
 
 std::byte* Block::allocate(std::int64_t bytes) {
   return static_cast<std::byte*>(memory_.allocate(std::max<std::int64_t>(bytes, 1), abi::kMemoryAlignment));
+}
+
+// The sanitizer takes a page to hold shared memory or other memory, but not both.
+std::byte* Block::allocate_shared() {
+  const std::size_t bytes = code_.static_shared_bytes + launch_.frame().dynamic_shared_bytes;
+  const std::size_t alignment = launch_.sanitizer() != nullptr ? ShadowPage::kBytes : abi::kMemoryAlignment;
+  return static_cast<std::byte*>(memory_.allocate((bytes / alignment + 1) * alignment, alignment));
 }
 
 void* Block::push_frame(Strand* strand, std::int64_t bytes) {

@@ -58,6 +58,7 @@ class Block {
   static void tell_check(abi::Strand* strand, Arguments... arguments);
 
   std::byte* allocate(std::int64_t bytes);
+  std::byte* allocate_shared();
   Tally run_strands();
   State step();
   bool release_warps(Attendance needed);

@@ -17,12 +17,14 @@ class BlockCheck {
   /// Also when a thread has failed, which a read of unset memory may have caused.
   void end() const { memory_.report_unset_read(); }
 
-  void access(const abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+  void access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
               std::uint32_t lanes) {
     memory_.access(thread_of(strand), static_cast<std::uint32_t>(instruction), addresses, lanes);
+    strand.locals_are_set = static_cast<std::int32_t>(memory_.locals_are_all_set(thread_of(strand)));
   }
-  void add_local(const abi::Strand& strand, std::int64_t allocation, std::uintptr_t address) {
+  void add_local(abi::Strand& strand, std::int64_t allocation, std::uintptr_t address) {
     memory_.add_local(thread_of(strand), allocation, address);
+    strand.locals_are_set = 0;
   }
   void fence(const abi::Strand& strand, std::int64_t instruction);
 

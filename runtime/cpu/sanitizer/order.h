@@ -39,13 +39,23 @@ class BlockOrder {
     return {first_ + thread, now_, instruction};
   }
 
-  /// Whether barriers, or being the same thread, put `earlier` before what `thread` does now.
-  bool plainly_precedes(const Trace& earlier, std::uint32_t thread) const {
-    const std::uint32_t other = earlier.thread - first_;
-    if (other >= threads_) {
-      return earlier.time < launch_.grid_barrier;
+  /// The commonest reasons for order, as a few numbers that a loop can keep in registers.
+  struct Barriers {
+    std::uint32_t first;
+    std::uint32_t threads;
+    Time block;
+    Time grid;
+
+    bool put_first(const Trace& earlier, std::uint32_t thread) const {
+      const std::uint32_t other = earlier.thread - first;
+      return other < threads ? earlier.time < block || other == thread : earlier.time < grid;
     }
-    return earlier.time < barrier_ || other == thread || (!lanes_met_.empty() && met_since(earlier, thread));
+  };
+  Barriers barriers() const { return {first_, threads_, barrier_, launch_.grid_barrier}; }
+
+  /// Whether barriers of any kind, or being the same thread, put `earlier` before what `thread` does now.
+  bool plainly_precedes(const Trace& earlier, std::uint32_t thread) const {
+    return barriers().put_first(earlier, thread) || (!lanes_met_.empty() && met_since(earlier, thread));
   }
   bool precedes(const Trace& earlier, std::uint32_t thread) {
     return plainly_precedes(earlier, thread) ||
@@ -78,7 +88,8 @@ class BlockOrder {
 
   bool met_since(const Trace& earlier, std::uint32_t thread) const {
     const std::uint32_t other = earlier.thread - first_;
-    return (other ^ thread) < abi::kWarpSize && earlier.time < lanes_met_[thread][other % abi::kWarpSize];
+    return other < threads_ && (other ^ thread) < abi::kWarpSize &&
+           earlier.time < lanes_met_[thread][other % abi::kWarpSize];
   }
   void pool(Mind& sum, const Mind& part);
   void exchange(Mind& mind, std::uintptr_t address);

@@ -1,6 +1,8 @@
 #include "runtime/cpu/sanitizer/shadow.h"
 
+#include <algorithm>
 #include <bit>
+#include <span>
 #include <thread>
 
 namespace cudapy::runtime::cpu {
@@ -11,7 +13,56 @@ void ShadowPage::lock() {
   }
 }
 
+bool ShadowPage::add_unshared(const Stripe& stripe) {
+  constexpr std::size_t kMostStripes = 160;
+  constexpr std::size_t kRecent = 8;
+  const auto has_same_owners = [&](const Stripe& old) {
+    return old.element_bytes == stripe.element_bytes &&
+           std::int64_t{stripe.begin} - old.begin ==
+               (std::int64_t{stripe.first.thread} - old.first.thread) * old.element_bytes;
+  };
+  const auto shares = [&](const Stripe& old) {
+    return old.begin < stripe.end && stripe.begin < old.end && !has_same_owners(old);
+  };
+  if (has_cells_ || (stripe.begin < striped_end_ && std::ranges::any_of(stripes_, shares))) {
+    return false;
+  }
+  striped_end_ = std::max(striped_end_, stripe.end);
+  for (Stripe& old : std::span(stripes_).last(std::min(kRecent, stripes_.size()))) {
+    if (old.first.instruction == stripe.first.instruction && old.first.time == stripe.first.time &&
+        old.begin <= stripe.begin && stripe.begin <= old.end && has_same_owners(old)) {
+      old.end = std::max(old.end, stripe.end);
+      return true;
+    }
+  }
+  if (stripes_.size() == kMostStripes) {
+    return false;
+  }
+  stripes_.push_back(stripe);
+  return true;
+}
+
+void ShadowPage::replace_stripes(std::uintptr_t multiple) {
+  for (const Stripe& stripe : stripes_) {
+    multiple |= stripe.begin | stripe.element_bytes;
+  }
+  cell_shift_ = std::countr_zero(multiple | kBytes);
+  for (const Stripe& stripe : stripes_) {
+    Trace* traces = get(stripe.slot);
+    for (std::uint32_t offset = stripe.begin; offset < stripe.end; offset += cell_bytes()) {
+      traces[offset >> cell_shift_] = stripe.first;
+      traces[offset >> cell_shift_].thread += (offset - stripe.begin) / stripe.element_bytes;
+    }
+  }
+  stripes_ = std::vector<Stripe>();
+  has_cells_ = true;
+}
+
 void ShadowPage::divide(std::uintptr_t multiple) {
+  if (!has_cells_) {
+    replace_stripes(multiple);
+    return;
+  }
   const int shift = std::countr_zero(multiple);
   decltype(slots_) divided;
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
 namespace cudapy::runtime::cpu {
 
@@ -24,21 +25,36 @@ struct Trace {
 /// two are kept, from threads as far apart as possible.
 enum class Slot : std::uint8_t { Write, Read, OtherRead, Atomic, OtherAtomic };
 
-/// The traces for a range of addresses, in cells as large as the accesses so far allow. Each slot takes
-/// memory only once it is used.
+/// The accesses of consecutive threads, by one instruction, to consecutive elements.
+struct Stripe {
+  Trace first;
+  std::uint16_t begin;  ///< Within a page.
+  std::uint16_t end;
+  std::uint16_t element_bytes;
+  Slot slot;
+};
+
+/// The traces for a range of addresses.
+///
+/// Most memory is only ever touched by one thread for each element, which cannot race. A page starts as a
+/// short list of stripes that shows this. After that it has cells, as large as the accesses so far allow, and
+/// each slot takes memory only once it is used.
 class ShadowPage {
  public:
   static constexpr int kShift = 12;
   static constexpr std::uintptr_t kBytes = std::uintptr_t{1} << kShift;
 
-  /// Divides the cells, if need be, so that none lies partly inside the access.
-  void fit(std::uintptr_t address, std::uintptr_t bytes) {
-    if (((address | bytes) & (cell_bytes() - 1)) != 0) {
-      divide(address | bytes);
+  /// Records the stripe, unless the page has cells or another thread has touched one of its elements.
+  bool add_unshared(const Stripe& stripe);
+
+  /// Makes cells whose size divides `multiple`. All below needs them.
+  void fit(std::uintptr_t multiple) {
+    if ((multiple & (cell_bytes() - 1)) != 0 || !has_cells_) {
+      divide(multiple);
     }
   }
   std::uintptr_t cell_bytes() const { return std::uintptr_t{1} << cell_shift_; }
-  std::size_t cell_of(std::uintptr_t address) const { return (address & (kBytes - 1)) >> cell_shift_; }
+  int cell_shift() const { return cell_shift_; }
 
   /// By cell, or null if the slot has never been used.
   Trace* find(Slot slot) const { return slots_[static_cast<int>(slot)].get(); }
@@ -50,10 +66,14 @@ class ShadowPage {
 
  private:
   void divide(std::uintptr_t multiple);
+  void replace_stripes(std::uintptr_t multiple);
   Trace* add(Slot slot);
 
+  std::vector<Stripe> stripes_;  ///< In the order in which they began.
   std::array<std::unique_ptr<Trace[]>, 5> slots_;
   int cell_shift_ = kShift;
+  std::uint16_t striped_end_ = 0;
+  bool has_cells_ = false;
   std::atomic<bool> locked_ = false;
 };
 

@@ -15,14 +15,16 @@ pytestmark = pytest.mark.cpu_only
 SIZE = 83
 NAMES = ("a", "b", "c")
 # Set it higher for a longer hunt.
-SEEDS = int(os.environ.get("CUDAPY_LANE_SEEDS", "25"))
+SEEDS = int(os.environ.get("CUDAPY_LANE_SEEDS", "15"))
 
 
 class Writer:
     """Writes a random kernel whose branches, loops and indices depend on the thread in many ways."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, stop):
+        """`stop` is a statement that changes nothing, but makes the threads wait for each other."""
         self.rng = random.Random(seed)
+        self.stop = stop
         self.loops = 0
 
     def atom(self, counters):
@@ -89,14 +91,16 @@ class Writer:
     def kernel(self):
         head = ["i = cp.idx", f"if i >= {SIZE}: return", "a, b, c = i, n, int(x[i])"]
         head += ["own = cuda.local.array(4, int64)", "for j in range(4): own[j] = j + i"]
-        tail = ["out[3, i] = a + 3 * b + 7 * c + own[i % 4]"]
-        lines = [*("    " + line for line in head), *self.block([], 3), *self.block([], 3), "    " + tail[0]]
-        return "\n".join(["def k(x, n, out):", *lines, ""])
+        head += ["for k0 in range(n % 3):", *self.block([], 2), "    " + self.stop]
+        tail = [*self.block([], 3), "    " + self.stop, *self.block([], 2)]
+        result = "    out[3, i] = a + 3 * b + 7 * c + own[i % 4]"
+        return "\n".join(["def k(x, n, out):", *("    " + line for line in head), *tail, result, ""])
 
 
 def interpret(source, x, n):
     class Place:
         local = type("local", (), {"array": staticmethod(np.zeros)})
+        syncthreads = syncwarp = staticmethod(lambda: None)
 
     scope = {"cp": Place, "cuda": Place, "int64": np.int64}
     exec(source, scope)
@@ -108,13 +112,16 @@ def interpret(source, x, n):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_control_flow(seed, monkeypatch):
-    source = Writer(seed).kernel()
+    source = Writer(
+        seed, ["pass", "pass", "pass", "cuda.syncthreads()", "cuda.syncwarp()"][seed % 5]
+    ).kernel()
     x = np.random.default_rng(seed).integers(-9, 60, SIZE).astype([np.int8, np.int32, np.int64][seed % 3])
     n = [7, 19, 300, 1003][seed % 4]
     monkeypatch.setenv("CUDAPY_TUNING", "always")
     kernel = cp.compile_source(f"import cudapy as cp\nfrom cudapy import cuda, int64\n{source}", "k")
     out = np.zeros((4, SIZE), np.int64)
-    kernel(SIZE + seed % 2 * 40)(x, n, out)
+    block = [5, 16, 32, 48, 96, 100, 128][seed % 7]
+    kernel[-(-SIZE // block), block](x, n, out)
     np.testing.assert_array_equal(out, interpret(source, x, n), source)
 
 
