@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/builtins/table.h"
 #include "frontend/file_module/evaluator.h"
 #include "frontend/file_module/forget.h"
 #include "frontend/file_module/library.h"
@@ -112,8 +113,8 @@ Object Evaluator::evaluate(const ast::Name& name, const ast::Expr& /*expr*/, Sco
   if (const Object* bound = scope.find(name.id)) {
     return *bound;
   }
-  if (!is_python_builtin(name.id)) {
-    throw GiveUp{fmt::format("'{}' is not defined, or is not a built-in that cudapy computes", name.id)};
+  if (!lowering::is_python_builtin(name.id)) {
+    throw GiveUp{fmt::format("'{}' is not defined", name.id)};
   }
   return Library{"builtins." + name.id};
 }

@@ -9,6 +9,7 @@
 #include <limits>
 #include <numbers>
 
+#include "frontend/builtins/table.h"
 #include "frontend/file_module/decorators.h"
 #include "frontend/file_module/functions.h"
 #include "frontend/signature.h"
@@ -107,7 +108,7 @@ Object library_member(std::string_view path, std::string_view name) {
 }
 
 bool is_exported(std::string_view path, std::string_view name) {
-  if (name.starts_with('_') || (path.starts_with("cudapy") && is_python_builtin(name))) {
+  if (name.starts_with('_') || (path.starts_with("cudapy") && lowering::is_python_builtin(name))) {
     return false;
   }
   const Object member = library_member(path, name);
@@ -117,11 +118,6 @@ bool is_exported(std::string_view path, std::string_view name) {
   }
   return builtin_kind(library->path) || is_package(library->path) || is_decorator(library->path) ||
          find_function(library->path) != nullptr;
-}
-
-bool is_python_builtin(std::string_view name) {
-  const std::string path = fmt::format("builtins.{}", name);
-  return find_function(path) != nullptr || is_decorator(path) || name == "object" || builtin_kind(path);
 }
 
 Object call_library(Heap& heap, const std::string& path, const Call& call) {

@@ -21,9 +21,6 @@ Object library_member(std::string_view path, std::string_view name);
 /// Whether `from path import *` binds `name` to something that we can use.
 bool is_exported(std::string_view path, std::string_view name);
 
-/// Whether `name` is one of Python's built-ins, as far as kernels and constants can use them.
-bool is_python_builtin(std::string_view name);
-
 /// Gives up for a function that it does not compute.
 Object call_library(Heap& heap, const std::string& path, const Call& call);
 
