@@ -5,6 +5,7 @@
 #include <span>
 
 #include "ir/passes/apply_facts.h"
+#include "ir/passes/clear_tables.h"
 #include "ir/passes/divide.h"
 #include "ir/passes/guard.h"
 #include "ir/passes/hoist.h"
@@ -23,6 +24,7 @@ namespace cudapy::ir {
 namespace {
 
 struct Job {
+  const Module& input;
   Module& module;
   Specialization& result;
   const Target& target;
@@ -38,6 +40,7 @@ struct Pass {
 
 bool always(const Job& /*job*/) { return true; }
 bool on_gpu(const Job& job) { return job.target.is_gpu(); }
+bool not_sanitized(const Job& job) { return !job.target.sanitize; }
 bool on_cpu(const Job& job) { return !job.target.is_gpu(); }
 bool fills_vectors(const Job& job) { return job.facts.layout.simd; }
 bool not_widened(const Job& job) { return job.module.schedule.widening == Dim3(); }
@@ -61,6 +64,7 @@ constexpr Pass kPreparation[] = {
 
 constexpr Pass kSpecialization[] = {
     {"apply-facts", always, [](const Job& job) { apply_facts(job.module, job.facts); }},
+    {"clear-tables", not_sanitized, [](const Job& job) { clear_tables(job.module, job.input); }},
     {"prune", always, prune_variant},
     {"place-shared", on_gpu,
      [](const Job& job) { job.result.added_shared_bytes = place_shared(job.module); }},
@@ -110,13 +114,13 @@ void run_passes(std::span<const Pass> passes, const Job& job, const PassObserver
 void prepare(Module& module, const PassObserver& observer) {
   verify(module, "lowering");
   Specialization unused;
-  run_passes(kPreparation, {module, unused, {}, {}, {}}, observer);
+  run_passes(kPreparation, {module, module, unused, {}, {}, {}}, observer);
 }
 
 Specialization specialize(const Module& prepared, const Target& target, const Facts& facts,
                           const Sample& sample, const PassObserver& observer) {
   Specialization result{prepared, {}};
-  run_passes(kSpecialization, {result.module, result, target, facts, sample}, observer);
+  run_passes(kSpecialization, {prepared, result.module, result, target, facts, sample}, observer);
   verify(result.module, "specialisation");
   return result;
 }

@@ -56,6 +56,18 @@ class FunctionAnalysis {
     return steps_in(Function::kBody);
   }
 
+  /// Sharpens the proofs, if the last run gives a bound on the tables.
+  void run_again_with(const Tables& tables) {
+    const std::optional<Interval> bound = tables.bound(
+        outline_, [&](ValueId value) { return table_[value]; },
+        [&](InstId loop) { return constructs_[loop.index].trips; });
+    if (bound) {
+      tables_ = &tables;
+      cell_bound_ = *bound;
+      run();
+    }
+  }
+
  private:
   struct Construct {
     Arrivals breaks;
@@ -75,11 +87,15 @@ class FunctionAnalysis {
     return ranges;
   }
 
+  Interval limited(ValueId value, Interval range) const {
+    return tables_ != nullptr && tables_->is_cell(value) ? range & cell_bound_ : range;
+  }
+
   void define_joined(std::span<const ValueId> values, const Intervals& ranges) {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      table_.define(values[i], ranges[i]);
+      table_.define(values[i], limited(values[i], ranges[i]));
       proofs_.set_narrow(index_, values[i],
-                         function_.type_of(values[i]) == Type::I64 && ranges[i].fits(Type::I32));
+                         function_.type_of(values[i]) == Type::I64 && table_[values[i]].fits(Type::I32));
     }
   }
 
@@ -191,7 +207,7 @@ class FunctionAnalysis {
       prove(id, bit_if(offset.fits(Type::I32), Proofs::kNarrow) | bit_if(offset.low >= 0, Proofs::kNatural));
     }
     for (const ValueId result : inst.results) {
-      table_.define(result, Interval::of(function_.type_of(result)));
+      table_.define(result, limited(result, Interval::of(function_.type_of(result))));
     }
   }
 
@@ -400,6 +416,8 @@ class FunctionAnalysis {
   RangeTable table_;
   std::unordered_map<std::uint32_t, Construct> constructs_;
   std::int64_t visits_left_;
+  const Tables* tables_ = nullptr;
+  Interval cell_bound_;
 };
 
 }  // namespace
@@ -419,7 +437,7 @@ LaunchRanges LaunchRanges::any(const Module& module) {
 }
 
 RangeAnalysis::RangeAnalysis(const Module& module)
-    : module_(module), steering_(find_steering_params(module.kernel())) {
+    : module_(module), steering_(find_steering_params(module.kernel())), tables_(module) {
   for (const Function& function : module.functions) {
     outlines_.emplace_back(function);
   }
@@ -428,7 +446,11 @@ RangeAnalysis::RangeAnalysis(const Module& module)
 RangeFindings RangeAnalysis::run(const LaunchRanges& launch) const {
   RangeFindings findings{.proofs = Proofs(module_)};
   for (std::size_t index = 0; index < outlines_.size(); ++index) {
-    findings.steps += FunctionAnalysis(module_, index, outlines_[index], launch, findings.proofs).run();
+    FunctionAnalysis analysis(module_, index, outlines_[index], launch, findings.proofs);
+    findings.steps += analysis.run();
+    if (launch.tables_are_cleared && !tables_.empty()) {
+      analysis.run_again_with(tables_);
+    }
   }
   return findings;
 }

@@ -8,6 +8,7 @@
 #include "ir/analysis/interval.h"
 #include "ir/analysis/outline.h"
 #include "ir/analysis/proofs.h"
+#include "ir/analysis/tables.h"
 #include "ir/module.h"
 
 namespace cudapy::ir {
@@ -23,6 +24,7 @@ struct LaunchRanges {
   std::array<Interval, 3> grid;
   std::array<Interval, 3> threads;
   Interval shared_bytes;
+  bool tables_are_cleared = true;  ///< See `Tables`.
 
   /// What holds for every launch.
   static LaunchRanges any(const Module& module);
@@ -50,6 +52,7 @@ class RangeAnalysis {
   const Module& module_;
   std::vector<Outline> outlines_;
   std::vector<bool> steering_;
+  Tables tables_;
 };
 
 }  // namespace cudapy::ir

@@ -48,18 +48,14 @@ class Splitter : public Rewriter {
 
   // Planning.
 
-  /// The bounds of the fast loop must not overflow.
+  /// The fast loop's step must not overflow.
   bool is_suitable(InstId id) const {
     const Inst& loop = source()[id];
     if (loop.op != Op::For || outline()[id].has_loop || outline()[id].converges || !loop.hints.regular) {
       return false;
     }
-    const auto is_small = [&](ValueId value) {
-      return forms_[value].terms.empty() && forms_[value].constant > -kSmallFactor &&
-             forms_[value].constant < kSmallFactor;
-    };
-    return (loop.hints.natural || is_small(loop.operands[0])) &&
-           (loop.hints.narrow || is_small(loop.operands[2]));
+    const Linear& step = forms_[loop.operands[2]];
+    return loop.hints.narrow || (step.terms.empty() && step.constant < kSmallFactor);
   }
 
   bool is_outside(InstId loop, ValueId value) const {
@@ -174,9 +170,13 @@ class Splitter : public Rewriter {
     Values operands = map(loop.operands);
     const ValueId start = operands[0];
     const ValueId step = operands[2];
-    const ValueId margin = out().hinted(Op::Mul, step, out().integer(plan.group - 1), narrow);
+    // A wide counter could wrap after the last iteration, so that one is left to the other loop.
+    const ValueId margin =
+        out().hinted(Op::Mul, step, out().integer(plan.group - (narrow.narrow ? 1 : 0)), narrow);
+    const ValueId least = out().integer(loop.hints.narrow ? INT32_MIN : INT64_MIN);
+    const ValueId floor = loop.hints.natural ? start : out().hinted(Op::Add, margin, least, narrow);
     const ValueId last_start =
-        out().hinted(Op::Sub, out().hinted(Op::Max, operands[1], start, narrow), margin, narrow);
+        out().hinted(Op::Sub, out().hinted(Op::Max, operands[1], floor, narrow), margin, narrow);
     const ValueId stop = out().value(
         {.op = Op::Select, .hints = narrow, .operands = {may_run_fast(loop, plan), last_start, start}},
         Type::I64);

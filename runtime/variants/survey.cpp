@@ -22,8 +22,10 @@ constexpr double kThreadsToFillProcessor = 512;
 constexpr int kThreadsToFillVector = 8;
 constexpr std::array<int, 3> kOwnAxes{0, 1, 2};
 
-ir::LaunchRanges ranges_of(const Subject& subject, const LaunchInput& input, const Shape& shape) {
-  ir::LaunchRanges ranges{.shared_bytes = ir::Interval::point(input.geometry.shared_bytes)};
+ir::LaunchRanges ranges_of(const Subject& subject, const ir::Target& target, const LaunchInput& input,
+                           const Shape& shape) {
+  ir::LaunchRanges ranges{.shared_bytes = ir::Interval::point(input.geometry.shared_bytes),
+                          .tables_are_cleared = !target.sanitize};
   for (std::size_t i = 0; i < input.params.size(); ++i) {
     ranges.params.push_back(param_range(subject, input.params, i));
   }
@@ -53,7 +55,7 @@ Survey::Survey(const Subject& subject, const Machine& machine, const LaunchInput
       machine_(machine),
       input_(input),
       shape_(shape),
-      findings_(subject.ranges.run(ranges_of(subject, input, shape))) {}
+      findings_(subject.ranges.run(ranges_of(subject, machine.target, input, shape))) {}
 
 Tier Survey::settled_tier() const {
   const Tuning tuning = subject_.prepared.options.tuning;

@@ -34,7 +34,7 @@ Function in_lockstep(const Module& module, const Layout& layout, const Dim3& blo
     const ValueId index = out.value({.op = op, .hints = first.hints, .attribute = axis}, Type::I64);
     return out.hinted(Op::Mul, index, out.integer(factor), first.hints);
   };
-  const std::array<std::int64_t, 2> spacing{lanes.adjacent() ? lanes.x : 1, lanes.y};
+  const std::array<std::int64_t, 2> spacing{lanes.adjacent() ? lanes.x : 1, 1};
   for (int axis = 0; axis < 2; ++axis) {
     first.in_block[axis] = scaled(Op::ThreadIdx, axis, spacing[axis]);
     first.in_launch[axis] =

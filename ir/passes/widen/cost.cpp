@@ -195,6 +195,8 @@ Lanes choose_block_lanes(const Module& module, const Layout& layout, const Dim3&
   for (Lanes lanes : {Lanes{4, 4}, Lanes{4, 2}, Lanes{2, 2}, Lanes{4, 1}, Lanes{2, 1}}) {
     if (is_allowed(lanes)) {
       lanes.x_step = profile.joinable > profile.spoiled ? 1 : block.x / lanes.x;
+      // A warp then covers neighbouring rows, as it did, and meets no new bank conflicts.
+      lanes.y_step = block.y / lanes.y;
       return lanes;
     }
   }

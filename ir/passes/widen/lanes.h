@@ -16,6 +16,7 @@ struct Lanes {
   /// How far apart they lie along x. Neighbours allow wide accesses. Lanes a warp apart keep the warp's
   /// accesses as coalesced as they were.
   std::int64_t x_step = 1;
+  std::int64_t y_step = 1;
 
   std::int64_t count() const { return x * y; }
   bool adjacent() const { return x_step == 1; }

@@ -40,7 +40,8 @@ class Lockstep {
 
  private:
   ValueId index_of(int lane, std::array<ValueId, 2> first, std::size_t axis) {
-    const std::int64_t distance = axis == 0 ? lane % lanes_.x * lanes_.x_step : lane / lanes_.x;
+    const std::int64_t distance =
+        axis == 0 ? lane % lanes_.x * lanes_.x_step : lane / lanes_.x * lanes_.y_step;
     return out_.hinted(Op::Add, first[axis], out_.integer(distance), first_.hints);
   }
 

@@ -208,3 +208,36 @@ def test_division_by_an_argument_floors(tuning, dtype):
         divide(len(x))(x, dtype(d), quotient, remainder)
         np.testing.assert_array_equal(quotient, x // dtype(d))
         np.testing.assert_array_equal(remainder, x % dtype(d))
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_table_that_grows_keeps_its_64_bits(tuning):
+    def climb(step, rounds, out):
+        row = cuda.local.array(4, np.int64)
+        for j in range(4):
+            row[j] = j
+        for _ in range(rounds):
+            left = 0
+            for j in range(4):
+                left = max(left, row[j]) + step
+                row[j] = left
+        out[0] = row[3]
+
+    kernel = cp.kernel(tuning=tuning)(climb)
+    for step, rounds in [(1, 10), (30_000, 50), (30_000, 100_000), (2**31 - 1, 3)]:
+        out = np.zeros(1, np.int64)
+        kernel(1)(step, rounds, out)
+        assert out[0] == max(j + step * (rounds + 3 - j) for j in range(4))
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_loop_may_end_at_the_largest_integer(tuning):
+    @cp.kernel(tuning=tuning)
+    def count(start, out):
+        for i in range(start, 2**63 - 1, 3):
+            out[0] += i & 7
+
+    for span in range(20, 34):
+        out = np.zeros(1, np.int64)
+        count(1)(2**63 - span, out)
+        assert out[0] == sum(i & 7 for i in range(2**63 - span, 2**63 - 1, 3))
