@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy import _native
+from cudapy import _layouts, _native
 
 HostArray = np.ndarray[Any, np.dtype[Any]]
 
@@ -39,6 +39,26 @@ def _class_of_elements(data: object) -> type | None:
     return type(leaf) if annotated or _is_instance(leaf) else None
 
 
+def _is_opaque(dtype: np.dtype[Any]) -> bool:
+    """Whether it is bfloat16 as NumPy holds it without `ml_dtypes`: two bytes that it cannot read."""
+    return dtype.type is np.void and dtype.names is None
+
+
+def _to_bfloat16(data: Any) -> HostArray:
+    """The bits, rounded to the nearest and then to even."""
+    values = np.asarray(data, np.float32)
+    bits = values.view(np.uint32).astype(np.uint64)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
+
+
+def readable(host: HostArray) -> HostArray:
+    """The same values in a type that NumPy can show."""
+    if not _is_opaque(host.dtype):
+        return host
+    return np.asarray(host.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+
+
 def to_ndarray(data: Any, dtype: object = None) -> HostArray:
     """`np.asarray` in a type that kernels have, and in this machine's byte order."""
     if dtype is None:
@@ -51,6 +71,8 @@ def to_ndarray(data: Any, dtype: object = None) -> HostArray:
             )
         dtype = data.dtype
     wanted = _native.numpy_dtype(dtype)
+    if _is_opaque(wanted) and getattr(data, "dtype", None) != wanted:
+        return _to_bfloat16(data).view(wanted)
     host = np.asarray(_plain(data) if wanted.names else data, wanted)
     # Records of different classes compare equal, so NumPy may have kept the other one.
     return host.view(wanted) if wanted.names else host
@@ -72,15 +94,27 @@ def is_python_data(data: object) -> bool:
     return isinstance(data, (*_SEQUENCES, int, float, complex))
 
 
+def _is_row(item: object) -> bool:
+    return isinstance(item, list) or (isinstance(item, (np.ndarray, _native.Array)) and item.ndim == 1)
+
+
 def is_ragged(data: object) -> bool:
-    """Whether it is a list of rows that differ in length, or that are device arrays."""
-    if not isinstance(data, list) or not data or not isinstance(data[0], (list, np.ndarray, _native.Array)):
-        return False
-    if not all(
-        isinstance(row, (list, np.ndarray, _native.Array)) and getattr(row, "ndim", 1) == 1 for row in data
-    ):
-        return False
-    return isinstance(data[0], _native.Array) or len({len(row) for row in data}) > 1
+    """Whether it is a list of rows that differ in length at some depth, or that are device arrays."""
+    level = data
+    while isinstance(level, list) and level and all(map(_is_row, level)):
+        if isinstance(level[0], _native.Array) or len(set(map(len, level))) > 1:
+            return True
+        level = [item for row in level if isinstance(row, list) and row and _is_row(row[0]) for item in row]
+    return False
+
+
+def ragged_dtype(rows: Any) -> np.dtype[Any]:
+    """The dtype of a ragged array of these rows. Python's numbers are narrowed together."""
+    typed = next((row for row in rows if hasattr(row, "dtype")), None)
+    if typed is not None:
+        return _layouts.row_dtype(typed.dtype)
+    items = [item for row in rows for item in row]
+    return _layouts.row_dtype(ragged_dtype(items) if items and _is_row(items[0]) else narrowed(items).dtype)
 
 
 class _Memory:

@@ -178,7 +178,7 @@ def _numpy_dtype(dtype: object) -> np.dtype[Any] | None:
 
 
 def arange(
-    start: Any,
+    start: Any = 0,
     stop: Any = None,
     step: Any = 1,
     dtype: object = None,

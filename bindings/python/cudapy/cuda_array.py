@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import operator
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cudapy import _host_data, _indexing, _interchange, _native, types
+from cudapy import _host_data, _indexing, _interchange, _layouts, _native, types
 from cudapy._host_data import HostArray
 from cudapy._native import Device
 from cudapy._numpy.arithmetic import Arithmetic
@@ -18,6 +19,18 @@ from cudapy._numpy.arithmetic import Arithmetic
 __all__ = ["CudaArray"]
 
 _PICKLE_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags:
+    """NumPy's commonest flags, as attributes or as `flags["C_CONTIGUOUS"]`."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+
+    def __getitem__(self, name: str) -> bool:
+        return bool(vars(self)[name.lower()])
 
 
 class CudaArray(_native.Array, Arithmetic):
@@ -31,8 +44,8 @@ class CudaArray(_native.Array, Arithmetic):
     _host: HostArray
 
     def __new__(cls, data: object, dtype: object = None, *, device: object = None) -> CudaArray:
-        if _host_data.is_ragged(data):
-            return super().__new__(cls, _from_rows(data, dtype, device))
+        if (ragged := _ragged_dtype(data, dtype)) is not None:
+            return super().__new__(cls, _from_rows(data, ragged, device))
         if dtype is None and _host_data.is_python_data(data):
             data = _host_data.narrowed(data)
         return super().__new__(cls, place(data, dtype, device=device, copy=True))
@@ -68,10 +81,13 @@ class CudaArray(_native.Array, Arithmetic):
 
     get = numpy
 
+    def _values(self) -> HostArray:
+        return _host_data.readable(self.numpy())
+
     def tolist(self) -> Any:
         if self.is_ragged:
             return [row.tolist() for row in self]
-        return self.numpy().tolist()
+        return self._values().tolist()
 
     def item(self, *position: Any) -> Any:
         if position:
@@ -79,7 +95,7 @@ class CudaArray(_native.Array, Arithmetic):
             return self[key if isinstance(key, tuple) else np.unravel_index(key, self.shape)].item()
         if self.size != 1:
             raise ValueError(f"only an array of one element is a Python scalar, and this one has {self.size}")
-        return self.numpy().item()
+        return self._values().item()
 
     def copy_to_host(self, ary: HostArray | None = None, stream: object = None) -> HostArray:
         """Copies into `ary`, or a new array. Given a stream and pinned memory, it returns without waiting."""
@@ -162,7 +178,7 @@ class CudaArray(_native.Array, Arithmetic):
         view = _indexing.basic_view(self, key)
         if not _indexing.names_one_element(self, key):
             return view
-        return _native.rows(view)[0] if self.is_ragged else view.numpy()[()]
+        return _native.rows(view)[0] if self.is_ragged else view._values()[()]
 
     def __setitem__(self, index: Any, value: object) -> None:
         key = _indexing.as_key(index)
@@ -187,7 +203,7 @@ class CudaArray(_native.Array, Arithmetic):
     def __iter__(self) -> Iterator[Any]:
         if self.is_ragged:
             return iter(_native.rows(self))
-        return iter(self.numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+        return iter(self._values()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
 
     def fill(self, value: object) -> None:
         self[...] = value
@@ -199,6 +215,10 @@ class CudaArray(_native.Array, Arithmetic):
 
     def is_f_contiguous(self) -> bool:
         return _native.is_contiguous(self, "F")
+
+    @property
+    def flags(self) -> Flags:
+        return Flags(self.is_c_contiguous(), self.is_f_contiguous(), not self.readonly)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> CudaArray:
         """A view where the strides allow one, else a copy. One extent may be -1."""
@@ -333,15 +353,18 @@ class CudaArray(_native.Array, Arithmetic):
             return "[" + ", ".join(row._text(**options) for row in self) + "]"
         settings = np.get_printoptions()
         if self.size <= settings["threshold"]:
-            return np.array2string(self.numpy(), **options)
+            return np.array2string(self._values(), **options)
         return np.array2string(_corners(self, settings["edgeitems"]), threshold=0, **options)
 
     def __str__(self) -> str:
         return self._text()
 
+    def __format__(self, specification: str) -> str:
+        return format(self[()] if self.ndim == 0 else str(self), specification)
+
     def __repr__(self) -> str:
         prefix = f"{type(self).__name__}("
-        dtype = self.elemType() if self.is_ragged else self.dtype
+        dtype = self.dtype if self.dtype.names else types.from_dtype(self.dtype)
         elements = self._text(separator=", ", prefix=prefix)
         summarised = self.size > np.get_printoptions()["threshold"] or (self.size == 0 and self.ndim > 1)
         shape = f", shape={self.shape}" if summarised else ""
@@ -419,13 +442,28 @@ def _refuse_in_capture(array: CudaArray, stream: object) -> None:
         raise ValueError("a graph cannot hold a copy to or from the host; copy before or after the capture")
 
 
-def _from_rows(rows: Any, dtype: object, device: object) -> CudaArray:
-    if dtype is None:
-        typed = next((row for row in rows if hasattr(row, "dtype")), None)
-        dtype = (_host_data.narrowed(list(itertools.chain(*rows))) if typed is None else typed).dtype
-    if device is None and isinstance(rows[0], CudaArray):
+def _ragged_dtype(data: object, dtype: object) -> np.dtype[Any] | None:
+    """The dtype of the ragged array that `CudaArray(data, dtype)` asks for, if it asks for one."""
+    given = None if dtype is None else _native.numpy_dtype(dtype)
+    if given is not None and _layouts.row_element(given) is not None:
+        return given
+    if not _host_data.is_ragged(data):
+        return None
+    found = _host_data.ragged_dtype(data)
+    if given is None:
+        return found
+    while (inner := _layouts.row_element(found)) is not None:
+        found, given = inner, _layouts.row_dtype(given)
+    return given
+
+
+def _from_rows(rows: Any, dtype: np.dtype[Any], device: object) -> CudaArray:
+    element = _layouts.row_element(dtype)
+    if element is None:
+        return place(rows, dtype, device=Device(device))
+    if device is None and len(rows) > 0 and isinstance(rows[0], CudaArray):
         device = rows[0].device
-    return _native.ragged([place(row, dtype, device=Device(device)) for row in rows], dtype, device, None)
+    return _native.ragged([_from_rows(row, element, device) for row in rows], element, device, None)
 
 
 def _unpickle(version: int, dtype: np.dtype[Any], contents: Any) -> CudaArray:
@@ -434,7 +472,7 @@ def _unpickle(version: int, dtype: np.dtype[Any], contents: Any) -> CudaArray:
             f"this array was pickled in format {version}, and this cudapy reads {_PICKLE_VERSION}"
         )
     if isinstance(contents, list):
-        return _native.ragged(contents, contents[0].dtype if contents else np.float32, None, None)
+        return _from_rows(contents, dtype, Device())
     return place(contents, dtype)
 
 
@@ -463,4 +501,4 @@ def _corners(array: CudaArray, edge: int) -> HostArray:
     ]
     for corner in itertools.product(*ends):
         small[corner] = array[corner].numpy()
-    return small
+    return _host_data.readable(small)

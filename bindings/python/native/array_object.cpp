@@ -85,6 +85,13 @@ PyGetSetDef properties[] = {
     {},
 };
 
+/// As an array with no axes is.
+bool is_unsized(PyObject* sequence) {
+  const bool unsized = PySequence_Size(sequence) < 0;
+  PyErr_Clear();
+  return unsized;
+}
+
 std::int64_t to_extent(PyObject* number) {
   const Py_ssize_t extent = PyNumber_AsSsize_t(number, PyExc_ValueError);
   if (extent == -1 && PyErr_Occurred() != nullptr) {
@@ -107,6 +114,9 @@ Ref to_python(NdArray array) {
 
 NdArray view_of_ndarray(PyObject* ndarray) {
   const HostArray host = host_array_of(ndarray);
+  if (host.dtype.row() != nullptr) {
+    throw Error(ErrorKind::Type, "a ragged array is made from its rows, as in CudaArray([[1], [2, 3]])");
+  }
   if (host.byte_swapped) {
     throw Error(ErrorKind::Type, "the NumPy array must be in this machine's byte order");
   }
@@ -117,7 +127,7 @@ NdArray view_of_ndarray(PyObject* ndarray) {
 }
 
 Dims to_dims(PyObject* shape) {
-  if (PyLong_Check(shape) != 0 || PySequence_Check(shape) == 0) {
+  if (PyLong_Check(shape) != 0 || PySequence_Check(shape) == 0 || is_unsized(shape)) {
     return {to_extent(shape)};
   }
   const Ref extents = Ref::checked(PySequence_Tuple(shape));

@@ -208,8 +208,8 @@ void bind_runtime(PyObject* module) {
   add_array_functions(module);
   auto scope = py::reinterpret_borrow<py::module_>(module);
   bind_devices(scope);
-  bind_streams(scope);
   bind_events(scope);
+  bind_streams(scope);
   bind_graphs(scope);
   bind_cache(scope);
   bind_raw_modules(scope);

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import assert_same_bits
+from support import assert_same_bits, run_python
 
 import cudapy as cp
 
@@ -209,6 +209,7 @@ def test_a_reshape_is_a_view_exactly_when_numpys_is():
         lambda a: a.view(np.complex64).imag,
         lambda a: a.imag,
         lambda a: a.item(7),
+        lambda a: (a.T.flags.f_contiguous, a.T.flags["C_CONTIGUOUS"]),
         lambda a: [row.tolist() for row in a[0]],
         lambda a: list(a[0, 0]),
         lambda a: (int(a[0, 0, 1:2][0]), float(a[0, 0, 1, ...]), bool(a[0, 0, :1])),
@@ -306,6 +307,36 @@ def test_ragged_arrays():
         assert other[::-1].tolist() == [[5], [], [1, 0, 0]]
     with pytest.raises(TypeError, match="ragged"):
         array.numpy()
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "element"),
+    [
+        ([[1, 2], [3, 4]], cp.Pointer(cp.Double), cp.Pointer(cp.Double)),
+        ([[[1], [2.5, 3]], [[4], []]], None, cp.Pointer(cp.Pointer(cp.Float))),
+        ([[[1]], [[2], [3]]], cp.Double, cp.Pointer(cp.Pointer(cp.Double))),
+        ([], cp.Pointer(cp.Int), cp.Pointer(cp.Int)),
+    ],
+)
+def test_the_types_of_ragged_arrays(data, dtype, element):
+    array = pickle.loads(pickle.dumps(cp.CudaArray(data, dtype)))
+    assert (array.toList(), array.elemType()) == (data, element)
+    with pytest.raises(TypeError, match="made from its rows"):
+        cp.asarray(data, element)
+
+
+def test_bfloat16_without_ml_dtypes(device, tmp_path):
+    source = """
+        import sys
+        sys.modules["ml_dtypes"] = None
+        import cudapy as cp
+        x = cp.asarray([1 + 2**-8, 1 + 3 * 2**-8, float("nan"), 0], cp.bfloat16)
+        x[3] = -2
+        print(x.tolist(), x.astype("f4").tolist(), x[3], cp.asarray(x.numpy()).tolist(), sep="\\n")
+    """
+    process = run_python(source, tmp_path, {"CUDAPY_DEVICE": device})
+    values = "[1.0, 1.015625, nan, -2.0]"
+    assert process.stdout.splitlines() == [values, values, "-2.0", values], process.stderr
 
 
 def test_copies_and_pickles(device):
