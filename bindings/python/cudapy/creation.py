@@ -8,7 +8,8 @@ import numpy as np
 
 from cudapy import _host_data, _native
 from cudapy._host_data import HostArray
-from cudapy.cuda_array import CudaArray, as_source, place, resolve_order
+from cudapy._placement import as_source, place, resolve_order
+from cudapy.cuda_array import CudaArray
 
 __all__ = [
     "arange",

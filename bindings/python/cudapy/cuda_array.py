@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cudapy import _host_data, _indexing, _interchange, _layouts, _native, types
+from cudapy import _host_data, _indexing, _interchange, _native, _placement, types
 from cudapy._host_data import HostArray
 from cudapy._native import Device
 from cudapy._numpy.arithmetic import Arithmetic
+from cudapy._placement import place, resolve_order
 
 __all__ = ["CudaArray"]
 
@@ -44,8 +45,8 @@ class CudaArray(_native.Array, Arithmetic):
     _host: HostArray
 
     def __new__(cls, data: object, dtype: object = None, *, device: object = None) -> CudaArray:
-        if (ragged := _ragged_dtype(data, dtype)) is not None:
-            return super().__new__(cls, _from_rows(data, ragged, device))
+        if (ragged := _placement.wanted_ragged_dtype(data, dtype)) is not None:
+            return super().__new__(cls, _placement.from_rows(data, ragged, device))
         if dtype is None and _host_data.is_python_data(data):
             data = _host_data.narrowed(data)
         return super().__new__(cls, place(data, dtype, device=device, copy=True))
@@ -108,13 +109,13 @@ class CudaArray(_native.Array, Arithmetic):
         else:
             _check_alike(self, ary)
         target = _native.view_ndarray(ary.view(self.dtype))
-        _refuse_in_capture(self, stream)
+        _placement.refuse_in_capture(self, stream)
         _native.assign(target, self._shaped_like(target), stream, False)
         return ary
 
     def copy_to_device(self, ary: Any, stream: object = None) -> None:
         """Copies an array of the same shape and type into this one."""
-        source = _source_for(self, ary, stream)
+        source = _placement.source_for(self, ary, stream)
         _check_alike(self, source)
         _native.assign(self, source.view(self.dtype)._shaped_like(self), stream, False)
 
@@ -188,7 +189,10 @@ class CudaArray(_native.Array, Arithmetic):
             _indexing.field_view(self, index)[...] = value
         elif _indexing.is_basic(key):
             _native.assign(
-                _indexing.basic_view(self, key), _source_for(self, value, None, self.dtype), None, True
+                _indexing.basic_view(self, key),
+                _placement.source_for(self, value, None, self.dtype),
+                None,
+                True,
             )
         elif self.readonly:
             raise ValueError("the assignment's destination is read-only")
@@ -371,108 +375,13 @@ class CudaArray(_native.Array, Arithmetic):
         return f"{prefix}{elements}{shape}, dtype={dtype}, device='{self.device}')"
 
 
-def place(
-    data: object,
-    dtype: object = None,
-    *,
-    order: str | None = None,
-    device: object = None,
-    stream: object = None,
-    copy: bool | None = None,
-) -> CudaArray:
-    """`data` as an array of this type and order on this device, with `copy` as in `np.asarray`."""
-    shared = _view_of(data)
-    source = shared if shared is not None else _native.view_ndarray(_host_data.to_ndarray(data, dtype))
-    chosen = _native.to_stream(stream)
-    if device is None and chosen is not None:
-        device = chosen.device
-    elif device is None and (shared is data or source.device.is_gpu):
-        device = source.device
-    target = Device(device)
-    wanted = source.dtype if dtype is None else _native.numpy_dtype(dtype)
-    keeps_layout = order in (None, "K", "A") or _native.is_contiguous(source, order)
-    if not copy and shared is not None and keeps_layout and (target, wanted) == (source.device, source.dtype):
-        return source
-    if copy is False:
-        raise ValueError(f"this data cannot become an array on {target} without a copy")
-    if source.is_ragged:
-        return _native.convert(source, wanted, "C", target, chosen)
-    result = _native.empty(source.shape, wanted, resolve_order(source, order), target, chosen)
-    if shared is None and source.size > 1:
-        _refuse_in_capture(result, chosen)
-    _native.assign(result, source, chosen if target.is_gpu else None, False)
-    return result
-
-
-def resolve_order(model: _native.Array, order: str | None) -> str:
-    """'K' and 'A' follow the model's layout."""
-    if order not in (None, "K", "A"):
-        return order
-    return "F" if _native.is_contiguous(model, "F") and not _native.is_contiguous(model, "C") else "C"
-
-
-def _view_of(data: object) -> CudaArray | None:
-    """`data` without a copy, if it is a device array, ours or another library's."""
-    if isinstance(data, CudaArray):
-        return data
-    if isinstance(data, (np.ndarray, np.generic)) or _host_data.is_python_data(data):
-        return None
-    return _native.view_foreign(data)
-
-
-def as_source(data: object, dtype: object = None) -> CudaArray:
-    """`data` where it lies, to be copied from. Host data is converted to `dtype` first."""
-    shared = _view_of(data)
-    return shared if shared is not None else _native.view_ndarray(_host_data.to_ndarray(data, dtype))
-
-
-def _source_for(target: CudaArray, data: object, stream: object, dtype: object = None) -> CudaArray:
-    shared = _view_of(data)
-    if shared is not None:
-        return shared
-    host = _host_data.to_ndarray(data, dtype)
-    if host.size > 1:
-        _refuse_in_capture(target, stream)
-    return _native.view_ndarray(host)
-
-
-def _refuse_in_capture(array: CudaArray, stream: object) -> None:
-    """The CPU device cannot tell the host's memory from its own, so the check is made here."""
-    if (_native.to_stream(stream) or _native.current_stream(array.device)).is_capturing:
-        raise ValueError("a graph cannot hold a copy to or from the host; copy before or after the capture")
-
-
-def _ragged_dtype(data: object, dtype: object) -> np.dtype[Any] | None:
-    """The dtype of the ragged array that `CudaArray(data, dtype)` asks for, if it asks for one."""
-    given = None if dtype is None else _native.numpy_dtype(dtype)
-    if given is not None and _layouts.row_element(given) is not None:
-        return given
-    if not _host_data.is_ragged(data):
-        return None
-    found = _host_data.ragged_dtype(data)
-    if given is None:
-        return found
-    while (inner := _layouts.row_element(found)) is not None:
-        found, given = inner, _layouts.row_dtype(given)
-    return given
-
-
-def _from_rows(rows: Any, dtype: np.dtype[Any], device: object) -> CudaArray:
-    element = _layouts.row_element(dtype)
-    if element is None:
-        return place(rows, dtype, device=Device(device))
-    if device is None and len(rows) > 0 and isinstance(rows[0], CudaArray):
-        device = rows[0].device
-    return _native.ragged([_from_rows(row, element, device) for row in rows], element, device, None)
-
-
 def _unpickle(version: int, dtype: np.dtype[Any], contents: Any) -> CudaArray:
     if version != _PICKLE_VERSION:
         raise ValueError(
             f"this array was pickled in format {version}, and this cudapy reads {_PICKLE_VERSION}"
         )
     if isinstance(contents, list):
-        return _from_rows(contents, dtype, Device())
+        return _placement.from_rows(contents, dtype, Device())
     return place(contents, dtype)
 
 

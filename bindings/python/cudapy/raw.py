@@ -15,7 +15,8 @@ import numpy as np
 from cudapy import _native
 from cudapy._host_data import HostArray
 from cudapy._native import Device, Stream
-from cudapy.cuda_array import CudaArray, place
+from cudapy._placement import place
+from cudapy.cuda_array import CudaArray
 
 __all__ = ["In", "InOut", "Out", "SourceModule", "load_module"]
 

@@ -11,7 +11,8 @@ import numpy as np
 from cudapy import _host_data, _native
 from cudapy._parallel import loops
 from cudapy._parallel.placement import Site, as_operand, as_output
-from cudapy.cuda_array import CudaArray, place
+from cudapy._placement import place
+from cudapy.cuda_array import CudaArray
 
 MODULES = ("numpy.linalg", "numpy.fft")
 PRODUCTS = (np.convolve, np.correlate, np.dot, np.einsum, np.inner, np.kron, np.outer, np.tensordot, np.vdot)
@@ -33,7 +34,9 @@ def call(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[st
     arrays = list(_arrays_in([args, list(options.values())]))
     site = Site([*map(as_operand, arrays), None if out is None else as_output(out)])
     if _native.current_stream(site.device).is_capturing:
-        raise ValueError(f"a graph cannot hold a call of {function.__name__}(); call it before or after the capture")
+        raise ValueError(
+            f"a graph cannot hold a call of {function.__name__}(); call it before or after the capture"
+        )
     result = (_call_cupy if site.device.is_gpu else _call_numpy)(site, function, args, options)
     if out is None:
         return result
@@ -79,7 +82,9 @@ def _call_cupy(site: Site, function: Callable[..., Any], args: Any, options: Any
     if isinstance(function, np.ufunc):
         args = [np.asarray(operand) if isinstance(operand, (list, tuple)) else operand for operand in args]
     with cupy.cuda.Device(site.device.ordinal):
-        shared = _mapped(lambda array: cupy.from_dlpack(_exportable(site.bring(array))), _ARRAYS, (args, options))
+        shared = _mapped(
+            lambda array: cupy.from_dlpack(_exportable(site.bring(array))), _ARRAYS, (args, options)
+        )
         return _mapped(place, cupy.ndarray, counterpart(*shared[0], **shared[1]))
 
 

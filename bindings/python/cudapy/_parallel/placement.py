@@ -10,7 +10,8 @@ import numpy as np
 from cudapy import _aggregates, _host_data, _layouts, _native
 from cudapy._host_data import HostArray
 from cudapy._native import Device
-from cudapy.cuda_array import CudaArray, as_source, place
+from cudapy._placement import as_source, place
+from cudapy.cuda_array import CudaArray
 
 NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 
@@ -75,7 +76,9 @@ class Site:
 
     def bring_array(self, operand: Any) -> CudaArray:
         """Like `bring`, but a number becomes an array with no axes."""
-        array: CudaArray = self.bring(_host_data.to_ndarray(operand) if isinstance(operand, NUMBERS) else operand)
+        array: CudaArray = self.bring(
+            _host_data.to_ndarray(operand) if isinstance(operand, NUMBERS) else operand
+        )
         return array
 
     def bring_output(self, output: HostArray | CudaArray) -> CudaArray:
@@ -128,4 +131,6 @@ def as_scalar(element: Any, dtype: np.dtype[Any]) -> Any:
     of_class = _layouts.element_class(dtype)
     if of_class is None or dtype.names is None:
         return element
-    return _aggregates.make_aggregate(of_class, [as_scalar(element[name], dtype[name]) for name in dtype.names])
+    return _aggregates.make_aggregate(
+        of_class, [as_scalar(element[name], dtype[name]) for name in dtype.names]
+    )
