@@ -180,7 +180,8 @@ const Builtin* find_builtin(std::string_view path) {
 }
 
 bool is_python_builtin(std::string_view name) {
-  return has_word(kOtherPythonBuiltins, name) || has_word(kPythonExceptions, name);
+  return has_word(kOtherPythonBuiltins, name) || has_word(kPythonExceptions, name) ||
+         find_builtin(fmt::format("builtins.{}", name)) != nullptr;
 }
 
 Object evaluate_builtin(Context& context, const std::string& path) {

@@ -176,7 +176,7 @@ Object read_name(Context& context, std::string_view name) {
     return import_value(context, *global);
   }
   const std::string path = fmt::format("builtins.{}", name);
-  if (!is_python_builtin(name) && !builtin_kind(path)) {
+  if (!is_python_builtin(name)) {
     refuse_unbound(context, name);
   }
   return import_value(context, value::Builtin{path});
