@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from cudapy import _intrinsics, creation, errors, kernels, runtime, types
-from cudapy.cuda_array import CudaArray as CudaArray
 from cudapy.creation import *
+from cudapy.cuda_array import CudaArray as CudaArray
 from cudapy.errors import *
 from cudapy.kernels import *
 from cudapy.runtime import *
@@ -48,7 +48,7 @@ _PUBLIC = {
 __all__ = sorted(_PUBLIC.difference(vars(_builtins)))
 
 
-def __getattr__(name: str) -> _Any:
+def _load(name: str) -> _Any:
     if name in _LAZY_MODULES:
         value: _Any = _importlib.import_module(f"cudapy.{name}")
     elif name in _MODULE_OF:
@@ -57,6 +57,10 @@ def __getattr__(name: str) -> _Any:
         raise AttributeError(f"module 'cudapy' has no attribute '{name}'", name=name)
     globals()[name] = value
     return value
+
+
+# Assigned, since mypy cannot type the calls of a `def __getattr__` from inside a cycle of imports.
+__getattr__ = _load
 
 
 def __dir__() -> list[str]:

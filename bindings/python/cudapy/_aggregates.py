@@ -69,8 +69,8 @@ def field_types(of_class: type) -> tuple[Any, ...]:
     annotations = [annotation_of(of_class, name) for name in field_names(of_class)]
     if not all(annotations):
         raise TypeError(
-            f"the fields of {of_class.__name__} have no types; define it with typing.NamedTuple, and annotate "
-            "each field, as in 'x: float32'"
+            f"the fields of {of_class.__name__} have no types; define it with typing.NamedTuple, and "
+            "annotate each field, as in 'x: float32'"
         )
     return tuple(annotation for (annotation,) in annotations)
 

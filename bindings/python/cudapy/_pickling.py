@@ -30,6 +30,11 @@ _PROTOCOL = 5
 _UNPICKLED = "cudapy_unpickled"
 _LIBRARIES = {"cudapy", "numba", "numpy", *sys.stdlib_module_names}
 _MAX_REMEMBERED_BYTES = 1 << 20
+_DESCRIPTORS: dict[str, Callable[[Any], Any]] = {
+    "property": property,
+    "staticmethod": staticmethod,
+    "classmethod": classmethod,
+}
 
 Reduction = tuple[Any, ...]
 
@@ -180,28 +185,28 @@ def _reduce_class(of_class: type) -> Reduction:
             of_class.__name__,
             {name: of_class[name].value for name in of_class.__members__},
         )
+    if _aggregates.is_aggregate_class(of_class):
+        options = getattr(of_class, "__dataclass_params__", None)
+        shape = (of_class.__name__, _aggregates.describe_fields(of_class), options and options.frozen)
+        return _make_aggregate_class, shape, _written_members(of_class), None, None, _fill_class
+    members = {name: getattr(of_class, name) for name in _own_names(of_class) if not name.startswith("_")}
+    bases = tuple(base for base in of_class.__mro__ if base.__module__ == "builtins")[:1]
+    return types.new_class, (of_class.__name__, bases), members, None, None, _fill_class
 
-    names = sorted(
+
+def _own_names(of_class: type) -> list[str]:
+    return sorted(
         {name for base in of_class.__mro__ if not _is_library(base.__module__) for name in vars(base)}
     )
-    if not _aggregates.is_aggregate_class(of_class):
-        members = {name: getattr(of_class, name) for name in names if not name.startswith("_")}
-        bases = tuple(base for base in of_class.__mro__ if base.__module__ == "builtins")[:1]
-        return types.new_class, (of_class.__name__, bases), members, None, None, _fill_class
 
-    wrappers: dict[str, Callable[[Any], Any]] = {
-        "property": property,
-        "staticmethod": staticmethod,
-        "classmethod": classmethod,
-    }
+
+def _written_members(of_class: type) -> dict[str, Any]:
     members = {}
-    for name in names:
+    for name in _own_names(of_class):
         kind, member = _aggregates.describe_member(of_class, name) or ("", None)
         if kind and (kind != "attribute" or not name.startswith("_")):
-            members[name] = wrappers[kind](member) if kind in wrappers else member
-    options = getattr(of_class, "__dataclass_params__", None)
-    shape = (of_class.__name__, _aggregates.describe_fields(of_class), options and options.frozen)
-    return _make_aggregate_class, shape, members, None, None, _fill_class
+            members[name] = _DESCRIPTORS[kind](member) if kind in _DESCRIPTORS else member
+    return members
 
 
 def _make_enum(kind: Any, name: str, members: dict[str, Any]) -> Any:

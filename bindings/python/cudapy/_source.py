@@ -143,7 +143,9 @@ def free_names(code: CodeType) -> set[str]:
     instructions = (
         instruction for inner in nested_codes(code) for instruction in dis.get_instructions(inner)
     )
-    return {found.argval for found in instructions if found.opname == "LOAD_GLOBAL"}.union(code.co_freevars)
+    names = {found.argval for found in instructions if found.opname == "LOAD_GLOBAL"}
+    # Tools that rewrite code add names of their own, which no text can spell.
+    return set(filter(str.isidentifier, names)).union(code.co_freevars)
 
 
 @functools.lru_cache(maxsize=16)

@@ -98,6 +98,21 @@ def test_a_pickle_holds_the_values_of_its_moment():
     assert pickle.loads(first) is pickle.loads(first)
 
 
+def test_assertions_and_helpers_that_call_themselves():
+    @cp.cuda.jit(device=True)
+    def factorial(n):
+        assert n > 0
+        return 1 if n == 1 else n * factorial(n - 1)
+
+    @cp.kernel
+    def read(out):
+        out[0] = factorial(out[0])
+
+    out = [5]
+    pickle.loads(pickle.dumps(read))(1)(out)
+    assert out == [120]
+
+
 def test_templates_and_texts_pickle():
     plain = cp.compile_source("def k(out):\n    out[0] = N\n", "k").py_func
     out = [0]

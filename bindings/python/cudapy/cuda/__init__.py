@@ -27,7 +27,7 @@ __all__ = sorted(
 )
 
 
-def __getattr__(name: str) -> _Any:
+def _load(name: str) -> _Any:
     if name in _LAZY_MODULES:
         value: _Any = _importlib.import_module(f"{__name__}.{name}")
     elif name in types.__all__:
@@ -36,6 +36,10 @@ def __getattr__(name: str) -> _Any:
         raise AttributeError(_explain_absence(name, __all__))
     globals()[name] = value
     return value
+
+
+# Assigned, since mypy cannot type the calls of a `def __getattr__` from inside a cycle of imports.
+__getattr__ = _load
 
 
 def __dir__() -> list[str]:
