@@ -57,6 +57,18 @@ std::optional<bool> is_python_instance(const Object& object, std::string_view pa
   return found != std::end(answers) ? std::optional(found->second) : std::nullopt;
 }
 
+bool derives_from(Context& context, const std::shared_ptr<const Class>& of_class, const Class& wanted) {
+  if (of_class.get() == &wanted) {
+    return true;
+  }
+  const std::optional<Class::Member>& bases = context.host.member(of_class, "__bases__");
+  const auto* listed = bases ? bases->value.as<value::Aggregate>() : nullptr;
+  return listed != nullptr && std::ranges::any_of(listed->items, [&](const Value& item) {
+    const auto* base = item.as<std::shared_ptr<const Class>>();
+    return base != nullptr && derives_from(context, *base, wanted);
+  });
+}
+
 bool is_instance(Context& context, const Object& object, const Object& type) {
   if (type.is_tuple()) {
     return std::ranges::any_of(type.items,
@@ -64,7 +76,7 @@ bool is_instance(Context& context, const Object& object, const Object& type) {
   }
   const std::optional<Schema> schema = find_schema(object);
   if (const auto* of_class = type.host<std::shared_ptr<const Class>>()) {
-    return schema && schema->of_class == *of_class;
+    return schema && schema->of_class && derives_from(context, schema->of_class, **of_class);
   }
   const bool is_sized = (object.is(Kind::Number) && !object.type.weak) || (schema && schema->record);
   const DType own = is_sized ? dtype_of(context, object) : DType();

@@ -65,6 +65,7 @@ void Evaluator::define(const ast::ClassDef& def, Scope& scope) {
   if (!bases.empty()) {
     inherit(made, bases.front());
   }
+  made.members->bind("__bases__", heap_.add(Sequence{.items = bases}));
   add_members(def, made, scope);
   scope.bind(def.name, decorated(heap_.add(std::move(made)), def.decorator_list, scope));
 }

@@ -60,7 +60,8 @@ Object admit_field(Context& context, const Schema& schema, std::size_t index, co
     return cast(context, value, schema.record->record()->fields[index].dtype);
   }
   const Class::Field& field = context.host.fields(schema.of_class)[index];
-  if (!field.annotation) {
+  // Only cudapy's and NumPy's types convert. Python's own are hints, as they are to Python.
+  if (!field.annotation || field.annotation->as<value::Builtin>() != nullptr) {
     return value;
   }
   return admit_declared(context, value, frontend::declared_type(*field.annotation),
@@ -214,9 +215,7 @@ void set_field(Context& context, const Object& object, std::size_t index, const 
   }
   if (!object.is(Kind::Instance) || !schema.writable) {
     context.fail(
-        "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of "
-        "a "
-        "recursive call, or one of several values); store into an array element, or build a new one",
+        "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of a recursive call, one of several values, or an element that may have been replaced); store through the array, as in a[i].x = v, or build a new one",
         type_name(object));
   }
   Objects fields = fields_of(context, object);

@@ -212,6 +212,11 @@ class Comprehension {
 
 }  // namespace
 
+bool is_iterator(const Object& object) {
+  return object.is(Kind::Generator) || object.is(Kind::Enumerate) || object.is(Kind::Zip) ||
+         object.is(Kind::Reversed);
+}
+
 Atom length_of(Context& context, const Object& sequence) {
   if (sequence.is_tuple()) {
     return Atom::integer(std::ssize(sequence.items));

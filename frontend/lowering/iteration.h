@@ -13,6 +13,9 @@ using LoopBody = std::function<void(const Object&, Junction&)>;
 
 void for_each(Context& context, const LoopSource& source, const Object& iterable, const LoopBody& body);
 
+/// `enumerate`, `zip`, `reversed` or a generator: something that Python would exhaust.
+bool is_iterator(const Object& object);
+
 Atom length_of(Context& context, const Object& sequence);
 /// Every item, of something whose length is known at compile time. Given `expected`, a length that is not
 /// known is checked at run time instead.

@@ -6,7 +6,8 @@
 #include "frontend/builtins/table.h"
 #include "frontend/lower.h"
 #include "frontend/lowering/aggregates.h"
-#include "frontend/lowering/junction.h"
+#include "frontend/lowering/expressions.h"
+#include "frontend/lowering/iteration.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering {
@@ -28,8 +29,19 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+/// Python would find an iterator exhausted the second time, so a name gives it only once.
+Object take_iterator(Context& context, Slot slot, std::string_view name) {
+  Object iterator = context.variables[slot].object;
+  const Problem reuse{{}, fmt::format("the iterator '{}' may be used up by now; wrap it in tuple(), or pass what it runs over", name)};
+  context.variables.set(slot, {Object::conflict(reuse), context.location});
+  return iterator;
+}
+
 Object read_slot(Context& context, Slot slot, std::string_view name) {
   const Object& object = context.variables[slot].object;
+  if (is_iterator(object) && !context.in_prelude()) {
+    return take_iterator(context, slot, name);
+  }
   if (!object.is(Kind::Unbound) && !object.is(Kind::MaybeBound)) {
     return usable(context, object);
   }
@@ -92,6 +104,16 @@ Object read_predefined(Context& context, std::string_view name) {
       context.error(context.location, fmt::format("name '{}' is not defined{}", name, advice)));
 }
 
+bool is_parameter(const Scope& scope, std::size_t index) { return index < scope.parameters()->all().size(); }
+
+bool mentions_local(const Environment& environment, const ast::Expr& expr) {
+  if (const auto* name = expr.as<ast::Name>()) {
+    return find_slot(environment, name->id).has_value();
+  }
+  return std::ranges::any_of(ast::children(expr).exprs,
+                             [&](const ast::Expr* child) { return mentions_local(environment, *child); });
+}
+
 std::optional<frontend::DeclaredType> annotation_of(Context& context, const Environment& owner,
                                                     std::size_t index) {
   const Scope& scope = *owner.scope;
@@ -100,12 +122,18 @@ std::optional<frontend::DeclaredType> annotation_of(Context& context, const Envi
     return std::nullopt;
   }
   const HostFunction& source = *owner.source;
-  const auto* name = annotation->as<ast::Name>();
-  if (name != nullptr && find_slot(owner, name->id)) {
-    return frontend::declared_type(to_dtype(context, read_name(context, name->id)));
+  if (!annotation->is<ast::Subscript>() && mentions_local(owner, *annotation)) {
+    return frontend::declared_type(to_dtype(context, evaluate(context, *annotation)));
   }
-  return frontend::declared_type(*source.syntax.tree, *annotation, source.function->free_names(),
+  frontend::DeclaredType type = frontend::declared_type(*source.syntax.tree, *annotation, source.function->free_names(),
                                  context.host.guards());
+  // Python never evaluates the annotation of a local, so nothing else would notice a misspelt type.
+  const auto* name = annotation->as<ast::Name>();
+  if (type.kind == frontend::DeclaredType::Kind::Open && name != nullptr && !is_parameter(scope, index) &&
+      !look_up_global(context, name->id) && !is_python_builtin(name->id) && !builtin_kind("builtins." + name->id)) {
+    context.fail("the type '{}' is not defined{}", name->id, suggestion(name->id, builtin_members("cudapy")));
+  }
+  return type;
 }
 
 const Environment* find_owner(const Environment& environment, std::string_view name) {
@@ -191,8 +219,7 @@ void write_name(Context& context, std::string_view name, const Object& value) {
   const std::optional<frontend::DeclaredType> type = annotation_of(context, *owner, index);
   Object stored = value;
   if (type && type->kind != frontend::DeclaredType::Kind::Const) {
-    const auto* parameters = owner->scope->parameters();
-    const auto convert = index < parameters->all().size() ? admit_declared : convert_declared;
+    const auto convert = is_parameter(*owner->scope, index) ? admit_declared : convert_declared;
     stored = convert(context, value, *type, fmt::format("'{}'", name));
   }
   context.variables.set(owner->base + index, {std::move(stored), context.location});

@@ -127,9 +127,18 @@ std::optional<Atom> equals(Context& context, const Object& left, const Object& r
   return all_equal(context, fields, fields_of(context, right));
 }
 
+/// `type(1)` is the dtype int64, which is also Python's `int`.
+Object canonical_type(const Object& object) {
+  const auto* builtin = object.host<value::Builtin>();
+  if (builtin == nullptr || (builtin->path != "builtins.int" && builtin->path != "builtins.bool")) {
+    return object;
+  }
+  return Object::dtype(builtin->path == "builtins.int" ? Scalar::Int64 : Scalar::Bool);
+}
+
 Atom is_same(Context& context, const Object& left, const Object& right) {
   if (left.is(Kind::Host) || right.is(Kind::Host) || left.is(Kind::Closure) || right.is(Kind::Closure)) {
-    return Atom::boolean(left == right);
+    return Atom::boolean(canonical_type(left) == canonical_type(right));
   }
   if (left.is(Kind::Number) && right.is(Kind::Number) && left.type.is_bool() && right.type.is_bool()) {
     return context.code().equal(left.atoms.front(), right.atoms.front());

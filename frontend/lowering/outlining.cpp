@@ -208,7 +208,7 @@ class Outliner {
     Object pattern = join_paths(context_, paths, {0, outside.slots}, [] { return "the result"; });
     const bool has_settled = !outline.result_was_assumed || outline.result == pattern;
     outline.result = pattern;
-    check_unit(context_, unit.code.function(), result);
+    check_unit(context_, unit.code.function(), generalise(result));
     Atoms values;
     conform(context_, result, pattern, values);
     unit.code.function().result_types = varying_types(pattern);

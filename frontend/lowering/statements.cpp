@@ -13,11 +13,6 @@
 namespace cudapy::lowering {
 namespace {
 
-bool is_iterator(const Object& object) {
-  return object.is(Kind::Generator) || object.is(Kind::Enumerate) || object.is(Kind::Zip) ||
-         object.is(Kind::Reversed);
-}
-
 bool is_unpacking(const ast::Expr* target) { return target->is<ast::Tuple>() || target->is<ast::List>(); }
 
 void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
@@ -56,8 +51,8 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   const Override naming(context.assigned_name, names_result ? std::string_view(name->id) : "");
   const bool is_unpacked = std::ranges::all_of(targets, is_unpacking);
   const Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
-  if (!is_unpacked && is_iterator(value)) {
-    context.fail("an iterator cannot be kept in a name; write it in the loop itself, or wrap it in tuple()");
+  if (targets.size() > 1 && is_iterator(value)) {
+    context.fail("an iterator cannot be assigned to several targets; wrap it in tuple()");
   }
   for (const ast::Expr* target : targets) {
     assign(context, *target, value);

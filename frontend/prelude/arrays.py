@@ -1,8 +1,7 @@
 """Assignment to a slice, by the one thread that executes it."""
 
-import numpy as np
-
 import cudapy as cp
+import numpy as np
 
 
 def fill(array, value):
@@ -40,7 +39,7 @@ def require_length(given, wanted):
 
 def byte_range(array):
     low = high = cp._address(array)
-    for extent, stride in zip(array.shape, array.strides):
+    for extent, stride in zip(array.shape, array.strides, strict=True):
         low += min((extent - 1) * stride, 0)
         high += max((extent - 1) * stride, 0)
     return low, high + array.itemsize
@@ -50,7 +49,7 @@ def ascends(array):
     """Whether C order visits rising addresses."""
     reach = array.itemsize
     rising = True
-    for extent, stride in reversed(zip(array.shape, array.strides)):
+    for extent, stride in reversed(zip(array.shape, array.strides, strict=True)):
         rising = rising and (extent == 1 or stride >= reach)
         reach += (extent - 1) * stride
     return rising
@@ -59,7 +58,7 @@ def ascends(array):
 def assign_array(target, source):
     if source.ndim > target.ndim:
         cp._refuse("the value has more dimensions than the slice that it is assigned to; index it first")
-    for given, wanted in zip(reversed(source.shape), reversed(target.shape)):
+    for given, wanted in zip(reversed(source.shape), reversed(target.shape), strict=False):
         if given != 1:
             require_length(given, wanted)
     target_low, target_high = byte_range(target)

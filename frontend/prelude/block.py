@@ -16,7 +16,7 @@ def own_warp():
 
 
 def find_live_warps(speaks):
-    """A bit for each warp, of which one lane `speaks`. Its barrier also ends the last use of shared memory."""
+    """A bit for each warp, of which one lane `speaks`. The barrier also ends earlier reads of totals."""
     count = (cuda.blockDim.x * cuda.blockDim.y * cuda.blockDim.z + 31) >> 5
     if cuda.syncthreads_count(speaks) == count:
         return cp.uint32((1 << count) - 1)

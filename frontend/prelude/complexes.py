@@ -7,9 +7,8 @@ chooses the side of a cut.
 import cmath
 import math
 
-import numpy as np
-
 import cudapy as cp
+import numpy as np
 from cudapy import _complex
 
 MOST_FACTORS = 100

@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 import cudapy as cp
+import numpy as np
 from cudapy import float32, uint32, uint64
 
 ROUNDS = 10

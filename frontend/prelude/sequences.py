@@ -24,7 +24,7 @@ def all(iterable):
 
 
 def map(function, *iterables):
-    return (function(*items) for items in zip(*iterables))
+    return (function(*items) for items in zip(*iterables, strict=False))
 
 
 def contains(iterable, wanted):
@@ -41,8 +41,8 @@ def extreme(iterable, precedes, key, default):
     found = False
     for item in iterable:
         rank = item if key is None else key(item)
-        if not found or precedes(rank, best_rank):
-            best, best_rank = item, rank
+        if not found or precedes(rank, best_rank):  # noqa: F821
+            best, best_rank = item, rank  # noqa: F841
         found = True
     if found:
         return best

@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 import cudapy as cp
+import numpy as np
 
 
 def is_complex(x):

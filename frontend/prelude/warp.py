@@ -3,9 +3,8 @@
 import builtins
 import operator
 
-import numpy as np
-
 import cudapy as cp
+import numpy as np
 from cudapy import cuda
 
 ALL_LANES = 0xFFFFFFFF

@@ -106,6 +106,8 @@ def is_generated(member: object) -> bool:
 
 def describe_member(of_class: type, name: str) -> tuple[str, Any] | None:
     """The kind and the value of what the user wrote under `name`, in the class or its bases."""
+    if name == "__bases__":
+        return "attribute", tuple(filter(is_aggregate_class, of_class.__bases__))
     owners = [base for base in of_class.__mro__ if base not in (tuple, object) and name in vars(base)]
     if not owners or name in field_names(of_class):
         return None

@@ -4,12 +4,11 @@ from collections import namedtuple
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cudapy as cp
 import numpy as np
 import pytest
-from support.oracle import check, pairs, types
-
-import cudapy as cp
 from cudapy import cuda, float32, int16
+from support.oracle import check, pairs, types
 
 Pair = namedtuple("Pair", "low high", defaults=[9])
 PARTICLE = np.dtype([("id", "u1"), ("mass", "f8"), ("pos", "f4", 3), ("tag", [("a", "i2"), ("b", "i4")])])
@@ -171,6 +170,18 @@ def test_a_store_that_cannot_reach_every_name_is_refused():
 
     with pytest.raises(cp.CompileError, match="cannot be kept"):
         k(1)(Vec(1.0))
+
+
+def test_inheritance():
+    @dataclass
+    class Tagged(Vec):
+        tag: int = 0
+
+    def f(x):
+        v = Tagged(x, tag=x / 2)
+        return v.squared, v.tag, isinstance(v, Vec), isinstance(Vec(x), Tagged), type(v) is Tagged, type(x) is int
+
+    check(f, [3])
 
 
 def test_sized_fields_convert():

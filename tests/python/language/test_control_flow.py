@@ -1,10 +1,9 @@
 """Statements, loops and the order of evaluation."""
 
+import cudapy as cp
 import numpy as np
 import pytest
 from support.oracle import check, pairs, types, values
-
-import cudapy as cp
 
 SQUARES = tuple(n * n for n in range(100))
 COUNTS = range(7)
@@ -20,7 +19,6 @@ def test_assignments():
         e: int = 4
         e <<= 2
         [g, h] = rest
-        pass
         return a, b, c, d, g, h, last, e
 
     check(f, [3, 9], [8, 2])
@@ -155,10 +153,10 @@ def test_the_loop_variable_outlives_its_loop():
     def f(n):
         for i in range(n):
             if i > 0:
-                gap = i - previous
+                gap = i - previous  # noqa: F821
             else:
                 gap = 0
-            previous = i * i
+            previous = i * i  # noqa: F841
         return i, gap
 
     check(f, [1, 3])
@@ -205,8 +203,10 @@ def test_comprehensions():
     def f(n):
         squares = tuple(i * n for i in range(4) if i != 2)
         nested = sum(i * j for i in range(n) if i % 2 for j in range(i))
-        truths = any(i > 3 for i in range(n)), all([i < 3 for i in range(n)])
+        truths = any(i > 3 for i in range(n)), sum([i < 3 for i in range(n)]), all(i < 3 for i in range(n))
         extremes = max((i % 4 for i in range(n)), default=-1), min(squares, key=lambda x: abs(x - 5))
+        counted = enumerate(squares)
+        nested += sum(i * square for i, square in counted)
         return squares, nested, truths, extremes, sum(map(abs, (n, -2))), sum(squares, 0.5)
 
     check(f, COUNTS)
@@ -230,9 +230,9 @@ def test_a_name_may_change_its_type():
         x = (x, 1.5)
         x = x[0] * x[1]
         if n > 2:
-            unused = (1, 2)
+            _unused = (1, 2)
         else:
-            unused = 1.0
+            _unused = 1.0
         return x
 
     check(f, COUNTS)

@@ -2,11 +2,10 @@
 
 import textwrap
 
+import cudapy as cp
 import numpy as np
 import pytest
 from support import import_file
-
-import cudapy as cp
 
 pytestmark = pytest.mark.once
 
@@ -125,12 +124,15 @@ CASES = {
     "a, b = cuda.grid(1) #!": "one int64 cannot be unpacked",
     "y = tuple(x) #!": "not known at compile time.*use a loop",
     "y = tuple(i for i in range(3) if i < n) #!": "decides a tuple's length",
-    "y = zip(x, x) #!": "iterator cannot be kept in a name",
+    "y = z = zip(x, x) #!": "several targets",
+    "y = reversed(x)\nfor i in range(n):\n z = sum(y) #!": "'y' may be used up",
+    "y: unit8 = n #!": "the type 'unit8' is not defined; did you mean",
+    "y = min(uint64(n), -1) #!": "negative number has no type",
     "for i in n: pass #!": r"write range\(n\)",
     "for i in range(2.5): pass #!": "range.* must be an integer",
     "for i in range(): pass #!": "one to three arguments",
     "for i in cp.unroll(range(n)): pass #!": "known at compile time.*Const",
-    "y = 1\nif n:\n y = x #!\nx[0] = y": r"'y' is (int64|float32\[:\]) at line \d+ but .* at line \d+.*two names",
+    "y = 1 #!\nif n:\n y = x\nx[0] = y": r"'y' is float32\[:\] at line \d+ but int64 at line \d+.*two names",
     "y = None\nfor i in range(n):\n y = i #!\nx[0] = y": "None exists only at compile time",
     "y = -1 #!\nif n:\n y = uint64(n)\nx[0] = y": "'y' is -1 at line .* but uint64 at line .*cannot hold",
     "y = 70000 #!\nfor i in range(n):\n y += float16(1)": "70000 .* float16",

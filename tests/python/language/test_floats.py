@@ -3,14 +3,13 @@
 import math
 from fractions import Fraction
 
+import cudapy as cp
 import ml_dtypes
 import numpy as np
 import pytest
+from cudapy import bfloat16, float16, float32, float64
 from support import assert_same_bits
 from support.oracle import check, pairs, run, types, values
-
-import cudapy as cp
-from cudapy import bfloat16, float16, float32, float64
 
 SPECIAL = [-math.inf, -7.5, -1, -0.0, 0.0, 1e-40, 0.1, 1, 2.5, 3, 6e4, math.inf, math.nan]
 
@@ -66,6 +65,14 @@ def test_python_floats_use_no_double_precision_beside_float32():
 
     assert "f64" not in k.ptx(float32[:])
     assert values(lambda x: (x + 1.0) - x, np.float32(2**24)) == (0.0,)
+
+
+def test_an_annotation_may_be_computed():
+    def f(x):
+        total: x.dtype = 1
+        return total
+
+    assert types(f, np.float16(1)) == "float16"
 
 
 def test_bfloat16():

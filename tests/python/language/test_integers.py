@@ -2,12 +2,11 @@
 
 import math
 
+import cudapy as cp
 import numpy as np
 import pytest
-from support.oracle import check, pairs, types, values
-
-import cudapy as cp
 from cudapy import int8, int32, uint8, uint32, uint64
+from support.oracle import check, pairs, types, values
 
 
 def edges(dtype):

@@ -8,20 +8,19 @@ from math import erf as error_function
 
 import numpy as np
 import pytest
+from cudapy import cuda
 from support.oracle import check, pairs, run, values
 
-from cudapy import cuda
-
-REAL_UFUNCS = """abs fabs sign rint floor ceil trunc exp exp2 expm1 log log2 log10 log1p sqrt square cbrt reciprocal
-sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh degrees radians deg2rad rad2deg isnan
-isinf isfinite signbit negative positive conj logical_not modf frexp"""
-BINARY_UFUNCS = """add subtract multiply divide floor_divide remainder fmod divmod power float_power arctan2 hypot
-copysign nextafter logaddexp logaddexp2 heaviside maximum minimum fmax fmin less less_equal equal not_equal
-greater greater_equal logical_and logical_or logical_xor"""
-INTEGER_UFUNCS = """add subtract multiply floor_divide remainder fmod gcd lcm bitwise_and bitwise_or bitwise_xor
-left_shift right_shift maximum minimum fmax fmin"""
-COMPLEX_UFUNCS = """abs sign rint exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal sin cos tan arcsin
-arccos arctan sinh cosh tanh arcsinh arccosh arctanh isnan isinf isfinite conj angle real imag"""
+REAL_UFUNCS = """abs fabs sign rint floor ceil trunc exp exp2 expm1 log log2 log10 log1p sqrt square cbrt
+reciprocal sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh degrees radians deg2rad
+rad2deg isnan isinf isfinite signbit negative positive conj logical_not modf frexp"""
+BINARY_UFUNCS = """add subtract multiply divide floor_divide remainder fmod divmod power float_power arctan2
+hypot copysign nextafter logaddexp logaddexp2 heaviside maximum minimum fmax fmin less less_equal equal
+not_equal greater greater_equal logical_and logical_or logical_xor"""
+INTEGER_UFUNCS = """add subtract multiply floor_divide remainder fmod gcd lcm bitwise_and bitwise_or
+bitwise_xor left_shift right_shift maximum minimum fmax fmin"""
+COMPLEX_UFUNCS = """abs sign rint exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal sin cos tan
+arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh isnan isinf isfinite conj angle real imag"""
 REALS = [-math.inf, -30.25, -2, -0.75, -0.0, 0.0, 1e-3, 0.5, 1, 2.5, 9, math.inf, math.nan]
 POINTS = [
     1 + 2j,
@@ -79,8 +78,8 @@ def test_other_numpy_functions():
 
 
 def test_math():
-    names = """sin cos tan asin acos atan sinh cosh tanh asinh atanh exp expm1 log log2 log10 log1p sqrt erf erfc
-    gamma lgamma fabs degrees radians floor ceil trunc modf frexp isnan isinf isfinite ulp"""
+    names = """sin cos tan asin acos atan sinh cosh tanh asinh atanh exp expm1 log log2 log10 log1p sqrt erf
+    erfc gamma lgamma fabs degrees radians floor ceil trunc modf frexp isnan isinf isfinite ulp"""
     check(calling(math, names), [0.01, 0.3, 0.75], ulps=16)
     binary = "atan2 hypot pow fmod remainder copysign nextafter log isclose"
     check(calling(math, binary), *pairs([0.3, 7.5], [0.3, 2.0]), ulps=8)
@@ -124,8 +123,8 @@ def test_cuda_names():
 
 
 def test_cmath():
-    names = """sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh phase polar isnan isinf
-    isfinite"""
+    names = """sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh phase polar
+    isnan isinf isfinite"""
     check(calling(cmath, names), POINTS, ulps=16)
     check(
         lambda x: (cmath.sqrt(x), cmath.rect(2, x), cmath.log(x, 3), cmath.exp(1j * cmath.pi * x)),

@@ -4,12 +4,11 @@ import math
 import operator
 from dataclasses import dataclass
 
+import cudapy as cp
 import numpy as np
 import pytest
-from support.oracle import run, values
-
-import cudapy as cp
 from cudapy import cuda, float32, int32, uint32
+from support.oracle import run, values
 
 FULL = 0xFFFFFFFF
 
