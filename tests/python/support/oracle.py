@@ -19,6 +19,8 @@ def flatten(value):
 
 
 def _apply(function, raw, codes, *columns):
+    if cp.idx >= raw.shape[1]:
+        return
     results = flatten(function(*(column[cp.idx] for column in columns)))
     for k, result in enumerate(results):
         raw[k].view(cp.typeof(result))[cp.idx] = result
