@@ -43,24 +43,26 @@ def _place(array: Any, out: Any = None) -> tuple[Site, CudaArray]:
 
 
 @functools.cache
-def _rule(ufunc: np.ufunc, element: DType, wanted: DType | None) -> tuple[DType, Any]:
-    """The dtype of NumPy's result, and the identity in it."""
+def _rule(ufunc: np.ufunc, element: DType, wanted: DType | None) -> tuple[Folding, DType, Any]:
+    """How to fold, the dtype of NumPy's result, and the identity."""
     if ufunc not in _REORDERABLE:
         raise not_offered(f"{ufunc.__name__}.reduce, which is not associative,")
     start = element if wanted is None else wanted
     sample = np.zeros(1, np.float16 if _layouts.is_bfloat16(start) else start)
     dtype = ufunc.reduce(sample, dtype=None if wanted is None else sample.dtype).dtype
     neutral = None if ufunc.identity is None else ufunc.reduce(sample[:0], dtype=dtype)
-    return start if _is_narrow_float(dtype) and _is_narrow_float(start) else dtype, neutral
+    working = _working(dtype)
+    folding = Folding(loops.converting(ufunc, [working] * 2, []), working, commutes=True, style=UNCHECKED)
+    return folding, start if _is_narrow_float(dtype) and _is_narrow_float(start) else dtype, neutral
 
 
 def _folding(ufunc: np.ufunc, array: CudaArray, dtype: Any) -> tuple[Folding, DType, Any]:
-    result, neutral = _rule(ufunc, array.dtype, None if dtype is None else _native.numpy_dtype(dtype))
-    return Folding(ufunc, _working(result), commutes=True, style=UNCHECKED), result, neutral
+    return _rule(ufunc, array.dtype, None if dtype is None else _native.numpy_dtype(dtype))
 
 
 def _finish(site: Site, totals: CudaArray, dtype: DType, shape: tuple[int, ...], out: Any) -> Any:
-    return loops.deliver_to(site, totals.astype(dtype, copy=False).reshape(shape), out)
+    result = totals if totals.dtype == dtype else totals.astype(dtype)
+    return loops.deliver_to(site, result if result.shape == shape else result.reshape(shape), out)
 
 
 def _or_else(value: Any, mask: Any, fill: Any) -> Any:
@@ -103,7 +105,9 @@ def accumulate(ufunc: np.ufunc, a: Any, axis: int | None = 0, dtype: Any = None,
     return _finish(site, loops.accumulate(folding, array, axis), result, array.shape, out)
 
 
-def reduce_without_dtype(ufunc: np.ufunc, a: Any, axis: Axes = None, out: Any = None, *rest: Any, **more: Any) -> Any:
+def reduce_without_dtype(
+    ufunc: np.ufunc, a: Any, axis: Axes = None, out: Any = None, *rest: Any, **more: Any
+) -> Any:
     """For `min`, `max`, `any` and `all`."""
     dtype = np.bool_ if ufunc in (np.logical_or, np.logical_and) else None
     return reduce(ufunc, a, axis, dtype, out, *rest, **more)
@@ -131,7 +135,9 @@ def _mean_of(array: CudaArray, axes: tuple[int, ...], dtype: DType) -> CudaArray
 def mean(a: Any, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
     site, array = _place(a, out)
     axes, result = loops.axes_of(array, axis), _inexact(array, dtype)
-    return _finish(site, _mean_of(array, axes, result), result, loops.reduced_shape(array.shape, axes, keepdims), out)
+    return _finish(
+        site, _mean_of(array, axes, result), result, loops.reduced_shape(array.shape, axes, keepdims), out
+    )
 
 
 def _squared_distance(value: Any, centre: Any) -> Any:
@@ -152,7 +158,7 @@ def spread(
     site, array = _place(a, out)
     axes, inexact = loops.axes_of(array, axis), _inexact(array, dtype)
     result = np.finfo(inexact).dtype if inexact.kind == "c" else inexact
-    folding = Folding(np.add, _working(result), commutes=True, style=UNCHECKED)
+    folding, _, _ = _folding(np.add, array, result)
     operands = [array, _mean_of(array, axes, inexact)]
     totals = loops.reduce("add", folding, operands, axes, (None, 0), _squared_distance)
     variance = _quotient(totals, loops.count_along(array.shape, axes) - ddof)
@@ -165,21 +171,25 @@ def _pair(value: Any, index: Any) -> Any:
 
 @functools.cache
 def _keeping_first(extreme: np.ufunc) -> Function:
-    def combine(earlier: Any, later: Any) -> Any:
-        stays = earlier[0] != earlier[0] or extreme(earlier[0], later[0]) == earlier[0]
-        return np.where(stays, earlier, later)
+    def combine(left: Any, right: Any) -> Any:
+        best = extreme(left[0], right[0])
+        left_is_best = (left[0] == best) | (left[0] != left[0])
+        right_is_best = (right[0] == best) | (right[0] != right[0])
+        return best, np.where(left_is_best & (~right_is_best | (left[1] < right[1])), left[1], right[1])
 
     return combine
 
 
-def position_of(extreme: np.ufunc, a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
+def position_of(
+    extreme: np.ufunc, a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Any:
     """Of the first element that is the `extreme`, or a NaN."""
     site, array = _place(a, out)
     axes = loops.axes_of(array, None if axis is None else axis.__index__())
     if loops.count_along(array.shape, axes) == 0:
         raise ValueError(f"attempt to get the position of the {extreme.__name__} of an empty sequence")
     pair = _layouts.aggregate_dtype(tuple, [array.dtype, np.dtype(np.int64)])
-    folding = Folding(_keeping_first(extreme), pair, style=UNCHECKED)
+    folding = Folding(_keeping_first(extreme), pair, commutes=True, style=UNCHECKED)
     pairs = reduction.fold(folding, [array, Counter.over(array.shape, axes)], axes, site.device, _pair)
     positions = pairs["f1"].copy()
     return _finish(site, positions, positions.dtype, loops.reduced_shape(array.shape, axes, keepdims), out)
@@ -188,6 +198,6 @@ def position_of(extreme: np.ufunc, a: Any, axis: int | None = None, out: Any = N
 def count_nonzero(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
     site, array = _place(a)
     axes = loops.axes_of(array, axis)
-    folding = Folding(np.add, np.dtype(np.int64), commutes=True, style=UNCHECKED)
+    folding, _, _ = _folding(np.add, array, np.int64)
     totals = loops.reduce("add", folding, [array], axes, (None, 0), bool)
     return _finish(site, totals, folding.dtype, loops.reduced_shape(array.shape, axes, keepdims), None)

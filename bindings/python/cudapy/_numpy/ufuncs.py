@@ -57,9 +57,9 @@ def dispatch(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: dict
     outs = keywords.pop("out", (None,) * ufunc.nout)
     operands = [as_operand(operand) for operand in inputs]
     if method == "reduce":
-        return reductions.reduce(ufunc, *operands, out=outs[0], **{"axis": 0, **keywords})
+        return reductions.reduce(ufunc, operands[0], out=outs[0], **{"axis": 0, **keywords})
     if method == "accumulate":
-        return reductions.accumulate(ufunc, *operands, out=outs[0], **keywords)
+        return reductions.accumulate(ufunc, operands[0], out=outs[0], **keywords)
     if method == "outer":
         operands[0] = loops.spread_for_outer(*operands)
     return _call(ufunc, operands, outs, **keywords)
@@ -82,7 +82,9 @@ def _call(
     mask = True if where is True else as_operand(where)
     site = Site([*operands, mask, *(as_output(out) for out in outs if out is not None)])
     if ufunc in _COMPARISONS:
-        operands = [_comparable(operand, other) for operand, other in zip(operands, operands[::-1], strict=True)]
+        operands = [
+            _comparable(operand, other) for operand, other in zip(operands, operands[::-1], strict=True)
+        ]
     wanted = None if dtype is None else _native.numpy_dtype(dtype)
     loop = _loop(ufunc, ufunc, casting, wanted, *map(weak_type_of, operands))
     if ufunc is np.power and isinstance(operands[1], (int, float)):

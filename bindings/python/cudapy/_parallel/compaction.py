@@ -12,7 +12,6 @@ import numpy as np
 
 import cudapy as cp
 from cudapy import _native, cuda
-from cudapy._parallel import tuning
 from cudapy._parallel.launching import (
     ALL_LANES,
     PLAIN,
@@ -43,21 +42,15 @@ def select(test: Function, tested: CudaArray, kept: CudaArray | Counter) -> Cuda
     words = divide_up(length, WARP)
     marks = _native.empty(words, np.uint32, "C", device, None)
     counts = _native.empty(words, np.uint8, "C", device, None)
-    if tuning.uses_warps(device):
-        warps = divide_up(words, _WORDS_PER_WARP)
-        kernel_of(_mark_by_warps, PLAIN.options)(warps * WARP)(test, tested, marks, counts)
-    else:
-        for_each(_mark_word, words, 1, (test, tested, marks, counts), PLAIN)
+    warps = divide_up(words, _WORDS_PER_WARP)
+    kernel_of(_mark, PLAIN.options)(warps * WARP)(test, tested, marks, counts)
     ends = scan(Folding(operator.add, np.dtype(np.int64), style=UNCHECKED), counts)
     selected = _native.empty(int(ends[-1]), dtype, "C", device, None)
-    if tuning.uses_warps(device):
-        for_each(_move_element, length, 1, (kept, marks, ends, selected), UNCHECKED)
-    else:
-        for_each(_move_word, words, 1, (kept, marks, ends, selected), UNCHECKED)
+    for_each(_move_element, length, 1, (kept, marks, ends, selected), UNCHECKED)
     return selected
 
 
-def _mark_by_warps(test: Any, tested: Any, marks: Any, counts: Any) -> None:
+def _mark(test: Any, tested: Any, marks: Any, counts: Any) -> None:
     first, lane = cp.idx // WARP * _WORDS_PER_WARP, cp.idx % WARP
     indices = tuple((first + k) * WARP + lane for k in range(_WORDS_PER_WARP))
     values = tuple(tested[min(index, len(tested) - 1)] for index in indices)
@@ -70,22 +63,7 @@ def _mark_by_warps(test: Any, tested: Any, marks: Any, counts: Any) -> None:
         counts[first + lane] = cuda.popc(mine)
 
 
-def _mark_word(word: Any, _y: Any, test: Any, tested: Any, marks: Any, counts: Any) -> None:
-    bits = 0
-    for bit in range(min(WARP, len(tested) - word * WARP)):
-        bits |= bool(test(tested[word * WARP + bit])) << bit
-    marks[word] = bits
-    counts[word] = cuda.popc(bits)
-
-
 def _move_element(index: Any, _y: Any, kept: Any, marks: Any, ends: Any, selected: Any) -> None:
     onwards = marks[index // WARP] >> (index % WARP)
     if onwards & 1:
         selected[ends[index // WARP] - cuda.popc(onwards)] = read(kept, (index,))
-
-
-def _move_word(word: Any, _y: Any, kept: Any, marks: Any, ends: Any, selected: Any) -> None:
-    bits = int(marks[word])
-    for place in range(ends[word] - cuda.popc(bits), ends[word]):
-        selected[place] = read(kept, (word * WARP + cuda.ffs(bits) - 1,))
-        bits &= bits - 1

@@ -76,9 +76,8 @@ def _run(function: Function, operands: Sequence[object], outputs: Sequence[CudaA
     if 0 in shape:
         return
     everything = (*operands, *outputs)
-    if len(shape) == 1 and all(_is_ready(operand, shape) for operand in everything):
-        extents = shape
-    else:
+    extents = shape
+    if len(shape) != 1 or not all(_is_ready(operand, shape) for operand in everything):
         walk = Walk(everything, shape)
         runs = walk.runs(walk.in_memory_order(range(len(shape)))) or [walk.single()]
         everything = walk.along(runs)

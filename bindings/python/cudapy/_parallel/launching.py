@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 else:
     Fixed = cp.Const[int]
 
+_LONG_RUN = 16
+
 WARP = 32
 ALL_LANES = 0xFFFFFFFF
 WARP_STEPS = (1, 2, 4, 8, 16)
@@ -59,6 +61,27 @@ def for_each(body: Function, width: int, height: int, arguments: tuple[Any, ...]
         kernel[1, 1](width, height, arguments)
     else:
         kernel(width, height)(arguments)
+
+
+def _along_x(x: Any, _y: Any, body: Any, arguments: Any) -> None:
+    body(x, *arguments)
+
+
+def _along_y(_x: Any, y: Any, body: Any, arguments: Any) -> None:
+    body(y, *arguments)
+
+
+def for_each_run(
+    body: Function, count: int, length: int, arguments: tuple[Any, ...], style: Style, device: cp.Device
+) -> None:
+    """Runs `body(k, *arguments)` for each k below `count`, where each call walks about `length` neighbours.
+
+    The CPU makes vector lanes of the threads along x, which would turn long walks into gathers.
+    """
+    if device.is_gpu or length < _LONG_RUN:
+        for_each(_along_x, count, 1, (body, arguments), style)
+    else:
+        for_each(_along_y, 1, count, (body, arguments), style)
 
 
 def divide_up(count: Any, size: Any) -> Any:

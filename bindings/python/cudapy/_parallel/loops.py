@@ -49,7 +49,12 @@ class Loop:
         self.function, self.inputs, self.outputs, self.style = function, inputs, outputs, style
 
     def call(
-        self, site: Site, given: Sequence[Any], outs: Sequence[Any], where: Any = True, casting: Any = "same_kind"
+        self,
+        site: Site,
+        given: Sequence[Any],
+        outs: Sequence[Any],
+        where: Any = True,
+        casting: Any = "same_kind",
     ) -> Any:
         """`outs` has an array or None for each output. It gives one array, or a tuple of several."""
         operands = [self._operand(site, index, operand) for index, operand in enumerate(given)]
@@ -70,10 +75,14 @@ class Loop:
         elif len(arrays) == 1:
             elementwise.store(_if_masked, [self.function, mask, arrays[0], *operands], arrays, self.style)
         else:
-            for array, values in zip(arrays, self.call(Site(arrays), operands, [None] * len(outs)), strict=True):
+            for array, values in zip(
+                arrays, self.call(Site(arrays), operands, [None] * len(outs)), strict=True
+            ):
                 elementwise.store(np.where, [mask, values, array], [array])
         site.finish()
-        results = [site.deliver(array) if out is None else out for array, out in zip(arrays, outs, strict=True)]
+        results = [
+            site.deliver(array) if out is None else out for array, out in zip(arrays, outs, strict=True)
+        ]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _operand(self, site: Site, index: int, operand: Any) -> Any:
@@ -95,7 +104,9 @@ def _mask(site: Site, where: Any) -> CudaArray:
 
 def castable(output: CudaArray, dtype: DType, casting: Any) -> CudaArray:
     if not np.can_cast(dtype, output.dtype, casting):
-        raise TypeError(f"cannot cast the result from {dtype} to the output's {output.dtype} by the rule '{casting}'")
+        raise TypeError(
+            f"cannot cast the result from {dtype} to the output's {output.dtype} by the rule '{casting}'"
+        )
     return output
 
 
@@ -106,7 +117,9 @@ def axes_of(array: CudaArray, axis: Axes) -> tuple[int, ...]:
 
 
 def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
-    return tuple(1 if axis in axes else extent for axis, extent in enumerate(shape) if keepdims or axis not in axes)
+    return tuple(
+        1 if axis in axes else extent for axis, extent in enumerate(shape) if keepdims or axis not in axes
+    )
 
 
 def count_along(shape: Shape, axes: Sequence[int]) -> int:
@@ -131,7 +144,9 @@ def reduce(
         start = as_scalar(_host_data.to_ndarray(initial, folding.dtype)[()], folding.dtype)
         return reduction.starting_from(start, folding, totals)
     if initial is None and neutral is None:
-        raise ValueError(f"zero-size array to reduction operation {name} which has no identity; pass initial=")
+        raise ValueError(
+            f"zero-size array to reduction operation {name} which has no identity; pass initial="
+        )
     totals = _native.empty(reduced_shape(shape, axes, False), folding.dtype, "C", device, None)
     totals[...] = neutral if initial is None else initial
     return totals
@@ -139,7 +154,11 @@ def reduce(
 
 def accumulate(folding: Folding, array: CudaArray, axis: int) -> CudaArray:
     axis = normalize_axis_index(axis, array.ndim)
-    return scan.scan(folding, array.swapaxes(axis, -1)).swapaxes(axis, -1)
+    outer, width = math.prod(array.shape[:axis]), math.prod(array.shape[axis + 1 :])
+    if width > 1:
+        return scan.scan_columns(folding, array.reshape(outer, array.shape[axis], width)).reshape(array.shape)
+    rows = array.reshape(-1) if outer == 1 else array.reshape(outer, array.shape[axis] * width)
+    return scan.scan(folding, rows).reshape(array.shape)
 
 
 def spread_for_outer(first: Any, second: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 
 from cudapy import _native, cuda, types
 from cudapy._parallel import onesweep, tuning
-from cudapy._parallel.launching import UNCHECKED, Function, divide_up, for_each
+from cudapy._parallel.launching import UNCHECKED, Function, divide_up, for_each_run
 from cudapy._parallel.onesweep import RADIX, Pass, digit_of
 from cudapy._parallel.operands import Counter, identity, read
 from cudapy._parallel.reduction import Folding
@@ -59,7 +59,9 @@ def sort_positions(keys: CudaArray, positions: CudaArray | Counter) -> CudaArray
     return _sort(keys, positions, np.dtype(np.uint32 if len(keys) <= 1 << 32 else np.int64))
 
 
-def _sort(numbers: CudaArray, positions: CudaArray | Counter | None, carried: np.dtype[Any] | None) -> CudaArray:
+def _sort(
+    numbers: CudaArray, positions: CudaArray | Counter | None, carried: np.dtype[Any] | None
+) -> CudaArray:
     device, length, places = numbers.device, len(numbers), numbers.itemsize
     keys = _native.view(numbers, 0, numbers.shape, numbers.strides, np.dtype(f"u{places}"))
     rank = _ranking(types.from_dtype(numbers.dtype).name, keys.dtype)
@@ -83,13 +85,12 @@ def _run_in_chunks(step: Pass) -> None:
     chunks = min(divide_up(length, _LEAST_CHUNK), _CHUNKS_PER_CORE * device.properties.processors)
     span = divide_up(length, chunks)
     counts = _native.empty((RADIX, chunks), np.int64, "C", device, None)
-    # Chunks lie along y, where they are never the lanes of one core.
-    for_each(_count_chunk, 1, chunks, (step, span, counts), UNCHECKED)
+    for_each_run(_count_chunk, chunks, span, (step, span, counts), UNCHECKED, device)
     starts = scan(Folding(operator.add, counts.dtype, style=UNCHECKED), counts.reshape(-1), 0)
-    for_each(_deal_chunk, 1, chunks, (step, span, starts.reshape(counts.shape)), UNCHECKED)
+    for_each_run(_deal_chunk, chunks, span, (step, span, starts.reshape(counts.shape)), UNCHECKED, device)
 
 
-def _count_chunk(_x: Any, chunk: Any, step: Any, span: Any, counts: Any) -> None:
+def _count_chunk(chunk: Any, step: Any, span: Any, counts: Any) -> None:
     tally = cuda.local.array(RADIX, np.int64)
     tally[:] = 0
     for key in step.keys[chunk * span : (chunk + 1) * span]:
@@ -97,7 +98,7 @@ def _count_chunk(_x: Any, chunk: Any, step: Any, span: Any, counts: Any) -> None
     counts[:, chunk] = tally
 
 
-def _deal_chunk(_x: Any, chunk: Any, step: Any, span: Any, starts: Any) -> None:
+def _deal_chunk(chunk: Any, step: Any, span: Any, starts: Any) -> None:
     free = cuda.local.array(RADIX, np.uint64)
     free[:] = starts[:, chunk]
     for index in range(chunk * span, min((chunk + 1) * span, len(step.keys))):

@@ -26,6 +26,7 @@ from cudapy._parallel.launching import (
     Style,
     divide_up,
     for_each,
+    for_each_run,
     kernel_of,
     unravel,
 )
@@ -33,9 +34,10 @@ from cudapy._parallel.operands import Run, Shape, Walk, common_shape, evaluate, 
 from cudapy.cuda_array import CudaArray
 
 # The elements that one thread takes in a pass.
-_COLUMN_SPAN = 32
+COLUMN_SPAN = 32
 _TREE = 16
 ROW_SPAN = 16 * _TREE
+_SIMD_LANES = 32
 # A shorter row would leave most of a warp idle.
 _LEAST_FOR_A_WARP = 64
 
@@ -91,20 +93,48 @@ def _shrink(
 
     if others and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides):
         source = transform, walk.along([*others[:-1], along, others[-1]])
-        partials = empty(*extents[:-1], divide_up(length, _COLUMN_SPAN), extents[-1])
-        arguments = folding.combine, source, length, partials
-        for_each(_fold_column, extents[-1], partials.size // extents[-1], arguments, folding.style)
-        return partials.swapaxes(-1, -2)
+        return fold_columns(folding, source, extents[:-1], length, extents[-1], device).swapaxes(-1, -2)
 
     source = transform, walk.along([*others, along])
     if tuning.uses_warps(device) and length >= _LEAST_FOR_A_WARP:
-        items, rounds = tuning.fold_tile(folding.dtype.itemsize, length, math.prod(extents))
+        # The totals of narrow elements may be wider, but only so much fits in registers.
+        itemsize = max(walk.widest_element(), folding.dtype.itemsize // 4, 1)
+        items, rounds = tuning.fold_tile(itemsize, length, math.prod(extents))
         partials = empty(*extents, divide_up(length, WARP * items * rounds))
         kernel = kernel_of(_fold_rows_by_warps, folding.style.options)
         kernel(partials.size * WARP)(folding.combine, source, length, partials, items, rounds)
         return partials
-    partials = empty(*extents, divide_up(length, ROW_SPAN))
-    for_each(fold_row, partials.size, 1, (folding.combine, source, length, partials), folding.style)
+    if folding.commutes and length > ROW_SPAN and not tuning.uses_warps(device):
+        partials = empty(*extents, divide_up(length // _SIMD_LANES, ROW_SPAN), _SIMD_LANES)
+        arguments = folding.combine, source, length, partials
+        for_each(_fold_interleaved, _SIMD_LANES, partials.size // _SIMD_LANES, arguments, folding.style)
+        return partials.reshape(*extents, -1)
+    return fold_rows(folding, source, extents, length, device)
+
+
+def fold_columns(
+    folding: Folding, source: Any, outer: Sequence[int], length: int, width: int, device: Device
+) -> CudaArray:
+    """The total of each `COLUMN_SPAN` elements along the last axis but one."""
+    partials = _native.empty(
+        (*outer, divide_up(length, COLUMN_SPAN), width), folding.dtype, "C", device, None
+    )
+    for_each(
+        _fold_column,
+        width,
+        partials.size // width,
+        (folding.combine, source, length, partials),
+        folding.style,
+    )
+    return partials
+
+
+def fold_rows(folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device) -> CudaArray:
+    """The total of each `ROW_SPAN` elements of each row, by one thread for each."""
+    partials = _native.empty((*rows, divide_up(length, ROW_SPAN)), folding.dtype, "C", device, None)
+    for_each_run(
+        _fold_row, partials.size, length, (folding.combine, source, length, partials), folding.style, device
+    )
     return partials
 
 
@@ -117,9 +147,9 @@ def starting_from(initial: object, folding: Folding, totals: CudaArray) -> CudaA
 def _fold_column(column: Any, row: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
     held = partials.dtype
     outer = unravel(row, partials.shape[:-1])
-    start = outer[-1] * _COLUMN_SPAN
+    start = outer[-1] * COLUMN_SPAN
     total = held(evaluate(source, (*outer[:-1], start, column)))
-    for index in range(start + 1, min(start + _COLUMN_SPAN, length)):
+    for index in range(start + 1, min(start + COLUMN_SPAN, length)):
         total = held(combine(total, held(evaluate(source, (*outer[:-1], index, column)))))
     partials[(*outer, column)] = total
 
@@ -141,8 +171,29 @@ def _fold_onto(total: Any, combine: Any, held: Any, source: Any, row: Any, indic
     return total
 
 
-def fold_row(thread: Any, _y: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
-    """Each element of `partials` gets `ROW_SPAN` elements of a row. Trees keep a core's pipeline full."""
+def _fold_interleaved(lane: Any, y: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
+    """Neighbouring threads take neighbouring elements, so that a core runs them as the lanes of a vector."""
+    held = partials.dtype
+    outer = unravel(y, partials.shape[:-1])
+    start = outer[-1] * ROW_SPAN
+    stop = min(start + ROW_SPAN, length // _SIMD_LANES)
+
+    def element(turn: Any) -> Any:
+        return held(evaluate(source, (*outer[:-1], turn * _SIMD_LANES + lane)))
+
+    total = element(start)
+    for first in range(start + 1, stop, _TREE):
+        part = element(first)
+        for turn in range(first + 1, min(first + _TREE, stop)):
+            part = held(combine(part, element(turn)))
+        total = held(combine(total, part))
+    if stop == length // _SIMD_LANES and lane < length % _SIMD_LANES:
+        total = held(combine(total, element(stop)))
+    partials[(*outer, lane)] = total
+
+
+def _fold_row(thread: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
+    """Trees keep a core's pipeline full."""
     held = partials.dtype
     position = unravel(thread, partials.shape)
     row, start = position[:-1], position[-1] * ROW_SPAN
@@ -155,7 +206,9 @@ def fold_row(thread: Any, _y: Any, combine: Any, source: Any, length: Any, parti
     partials[position] = total
 
 
-def _fold_rows_by_warps(combine: Any, source: Any, length: Any, partials: Any, items: Fixed, rounds: Any) -> None:
+def _fold_rows_by_warps(
+    combine: Any, source: Any, length: Any, partials: Any, items: Fixed, rounds: Any
+) -> None:
     """A warp takes a segment. In each round, each lane reads `items` neighbours with wide loads."""
     held = partials.dtype
     warp, lane = cp.idx // WARP, cp.idx % WARP

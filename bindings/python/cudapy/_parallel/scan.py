@@ -14,11 +14,12 @@ from cudapy._parallel.launching import (
     Fixed,
     divide_up,
     for_each,
+    for_each_run,
     kernel_of,
     unravel,
 )
 from cudapy._parallel.operands import identity
-from cudapy._parallel.reduction import ROW_SPAN, Folding, fold_row
+from cudapy._parallel.reduction import COLUMN_SPAN, ROW_SPAN, Folding, fold_columns, fold_rows
 from cudapy.cuda_array import CudaArray
 
 
@@ -34,21 +35,51 @@ def scan(folding: Folding, array: CudaArray, initial: object = None) -> CudaArra
     return totals
 
 
+def scan_columns(folding: Folding, array: CudaArray) -> CudaArray:
+    """Along the middle one of three axes, inclusively. Neighbouring threads take neighbouring columns."""
+    outer, length, width = array.shape
+    totals = _native.empty(array.shape, folding.dtype, "C", array.device, None)
+    if array.size == 0:
+        return totals
+    carries = None
+    if length > COLUMN_SPAN:
+        source = identity, (array,)
+        carries = scan_columns(folding, fold_columns(folding, source, [outer], length, width, array.device))
+    segments = outer, divide_up(length, COLUMN_SPAN)
+    arguments = folding.combine, array, carries, segments, totals
+    for_each(_scan_column, width, outer * segments[1], arguments, folding.style)
+    return totals
+
+
+def _scan_column(
+    column: Any, y: Any, combine: Any, array: Any, carries: Any, segments: Any, totals: Any
+) -> None:
+    held = totals.dtype
+    outer, segment = unravel(y, segments)
+    start = segment * COLUMN_SPAN
+    total = held(array[outer, start, column])
+    if carries is not None and segment > 0:
+        total = held(combine(held(carries[outer, segment - 1, column]), total))
+    totals[outer, start, column] = total
+    for index in range(start + 1, min(start + COLUMN_SPAN, array.shape[1])):
+        total = held(combine(total, held(array[outer, index, column])))
+        totals[outer, index, column] = total
+
+
 def _scan_by_segments(folding: Folding, array: CudaArray, initial: object, totals: CudaArray) -> None:
     length = array.shape[-1]
     segments = (*array.shape[:-1], divide_up(length, ROW_SPAN))
     count = array.size // length * segments[-1]
     carries = None
     if segments[-1] > 1:
-        partials = _native.empty(segments, folding.dtype, "C", array.device, None)
-        for_each(fold_row, count, 1, (folding.combine, (identity, (array,)), length, partials), folding.style)
+        partials = fold_rows(folding, (identity, (array,)), segments[:-1], length, array.device)
         carries = scan(folding, partials, initial)
     arguments = folding.combine, array, initial, carries, segments, totals
-    for_each(_scan_segment, count, 1, arguments, folding.style)
+    for_each_run(_scan_segment, count, length, arguments, folding.style, array.device)
 
 
 def _scan_segment(
-    thread: Any, _y: Any, combine: Any, array: Any, initial: Any, carries: Any, segments: Any, totals: Any
+    thread: Any, combine: Any, array: Any, initial: Any, carries: Any, segments: Any, totals: Any
 ) -> None:
     held = totals.dtype
     position = unravel(thread, segments)
@@ -76,7 +107,14 @@ def _scan_in_one_pass(folding: Folding, array: CudaArray, initial: object, total
 
 
 def _scan_tiles(
-    combine: Any, array: Any, initial: Any, states: Any, totals: Any, warps: Fixed, rounds: Fixed, items: Fixed
+    combine: Any,
+    array: Any,
+    initial: Any,
+    states: Any,
+    totals: Any,
+    warps: Fixed,
+    rounds: Fixed,
+    items: Fixed,
 ) -> None:
     """A warp takes `rounds` stretches in a row, of which each lane holds `items` neighbours.
 
@@ -101,7 +139,9 @@ def _scan_tiles(
 
     carries = cuda.shared.array(warps, held)
     if warp == 0:
-        _find_carries(combine, initial, states, warp_totals, divide_up(tile_length, rounds * stretch), carries)
+        _find_carries(
+            combine, initial, states, warp_totals, divide_up(tile_length, rounds * stretch), carries
+        )
     cuda.syncthreads()
 
     has_carry = initial is not None or tile > 0 or warp > 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import cudapy as cp
@@ -36,8 +36,10 @@ class Vectorized(Ufunc):
             loops.converting(self.py_func, dtypes, [] if result is None else [_layouts.as_dtype(result)])
             for dtypes, result in zip(self._parameters, (each.return_type for each in declared), strict=True)
         ]
-        self._in_kernels = signatures.choosing(self._functions, self._parameters) if declared else self.py_func
-        self._choices: dict[Hashable, int] = {}
+        self._in_kernels = (
+            signatures.choosing(self._functions, self._parameters) if declared else self.py_func
+        )
+        self._choices: dict[tuple[Any, ...], int] = {}
 
     def _recipe(self) -> tuple[Any, ...]:
         return Vectorized, (self.py_func, self._declared, self.target, self._style, self.identity)
@@ -87,21 +89,31 @@ class Vectorized(Ufunc):
     def _loop(self, site: Site, operands: Sequence[Any]) -> Loop:
         style = self._style_on(site.device)
         if not self._declared:
-            result = inference.result_dtype(self.py_func, [inference.type_of(operand) for operand in operands])
+            result = inference.result_dtype(
+                self.py_func, [inference.type_of(operand) for operand in operands]
+            )
             return Loop(self.py_func, None, [result], style)
         chosen = self._choose([weak_type_of(operand) for operand in operands])
         function, dtypes = self._functions[chosen], self._parameters[chosen]
         return Loop(function, dtypes, [inference.result_dtype(function, dtypes)], style)
 
     def _run(
-        self, site: Site, operands: list[Any], outs: tuple[Any, ...], /, where: Any = True, casting: str = "same_kind"
+        self,
+        site: Site,
+        operands: list[Any],
+        outs: tuple[Any, ...],
+        /,
+        where: Any = True,
+        casting: str = "same_kind",
     ) -> Any:
         mask = True if where is True else as_operand(where)
         return self._loop(site, operands).call(site, operands, outs, mask, casting)
 
     def _binary(self, method: str, array: Any, dtype: Any, out: Any) -> tuple[Site, CudaArray, Folding]:
         if self.nin != 2:
-            raise ValueError(f"{method} needs a function of two arguments, but {self.__name__}() has {self.nin}")
+            raise ValueError(
+                f"{method} needs a function of two arguments, but {self.__name__}() has {self.nin}"
+            )
         operand = as_operand(array)
         site = self._site([operand] if out is None else [operand, as_output(out)])
         elements = site.bring_array(operand)
@@ -130,7 +142,9 @@ class Vectorized(Ufunc):
             site, elements, folding = self._binary("reduce", array, dtype, out)
             axes = loops.axes_of(elements, axis)
             totals = loops.reduce(self.__name__, folding, [elements], axes, (initial, self.identity))
-            return loops.deliver_to(site, totals.reshape(loops.reduced_shape(elements.shape, axes, keepdims)), out)
+            return loops.deliver_to(
+                site, totals.reshape(loops.reduced_shape(elements.shape, axes, keepdims)), out
+            )
 
     def accumulate(self, array: Any, axis: int = 0, dtype: Any = None, out: Any = None) -> Any:
         """As NumPy's, but the function must be associative."""
@@ -155,7 +169,9 @@ def vectorize(sigs: Any = None, target: str | None = None, *, identity: Any = No
     """
     style = style_for(target, options)
     is_bare = types.is_function(sigs) and not types.is_numba_object(sigs) or hasattr(sigs, "py_func")
-    decorate = functools.partial(_decorate, signatures.read_signatures(None if is_bare else sigs), target, style, identity)
+    decorate = functools.partial(
+        _decorate, signatures.read_signatures(None if is_bare else sigs), target, style, identity
+    )
     return decorate(sigs) if is_bare else decorate
 
 
