@@ -12,7 +12,7 @@ LAYERS = ("ir/", "frontend/", "codegen/", "runtime/", "bindings/cpp/")
 UNRELATED = {("codegen/", "frontend/")}
 # These use the library as its users do, through the public headers.
 CLIENTS = ("bindings/python/", "bindings/dump/", "examples/")
-LIBRARY_OWNERS = {
+LIBRARY_OWNERS: dict[str, str | tuple[str, ...]] = {
     r"llvm(-c)?/": "codegen/",
     r"cuda\.h$": "runtime/cuda/",
     r"(pybind11/|Python\.h$)": "bindings/python/",

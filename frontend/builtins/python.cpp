@@ -100,7 +100,8 @@ Lowering extreme(ast::CompareOperator better, ir::Op on_integers) {
         best = Number::of(call.code().binary(on_integers, first, convert(context, next.number(), type).real));
         continue;
       }
-      const bool is_lost = type.is_integral() && best.is_integral() && next.is_integral() && !(can_hold(type, best.number()) && can_hold(type, next.number()));
+      const bool is_lost = type.is_integral() && best.is_integral() && next.is_integral() &&
+                           !(can_hold(type, best.number()) && can_hold(type, next.number()));
       if (is_lost && on_integers == ir::Op::Min) {
         context.fail("min() of a uint64 and a negative number has no type; convert with int64() first");
       }

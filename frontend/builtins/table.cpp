@@ -24,7 +24,8 @@ constexpr std::string_view kArrayMakers =
     "array asarray empty zeros ones full arange linspace empty_like zeros_like ones_like full_like list "
     "device_array to_device";
 
-constexpr std::string_view kWholeArrayFunctions = "sum prod min max mean std var dot sort argmin argmax cumsum any all linalg fft";
+constexpr std::string_view kWholeArrayFunctions =
+    "sum prod min max mean std var dot sort argmin argmax cumsum any all linalg fft";
 
 std::vector<std::string_view> words_of(std::string_view text) {
   std::vector<std::string_view> words;
@@ -69,7 +70,8 @@ std::string advice_for(std::string_view parent, std::string_view name) {
     return "; make the array before the launch and pass it in, or use cuda.local.array(n, dtype)";
   }
   if (parent == "numpy" && has_word(kWholeArrayFunctions, name)) {
-    return "; write a loop or use Python's sum(), min() or max(), or call it on the whole array outside the kernel";
+    return "; write a loop or use Python's sum(), min() or max(), or call it on the whole array outside the "
+           "kernel";
   }
   if (name == "random") {
     return "; use cp.rng.uniform(seed, counter) or cp.rng.normal(seed, counter)";

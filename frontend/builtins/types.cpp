@@ -64,9 +64,9 @@ bool derives_from(Context& context, const std::shared_ptr<const Class>& of_class
   const std::optional<Class::Member>& bases = context.host.member(of_class, "__bases__");
   const auto* listed = bases ? bases->value.as<value::Aggregate>() : nullptr;
   return listed != nullptr && std::ranges::any_of(listed->items, [&](const Value& item) {
-    const auto* base = item.as<std::shared_ptr<const Class>>();
-    return base != nullptr && derives_from(context, *base, wanted);
-  });
+           const auto* base = item.as<std::shared_ptr<const Class>>();
+           return base != nullptr && derives_from(context, *base, wanted);
+         });
 }
 
 bool is_instance(Context& context, const Object& object, const Object& type) {

@@ -215,7 +215,9 @@ void set_field(Context& context, const Object& object, std::size_t index, const 
   }
   if (!object.is(Kind::Instance) || !schema.writable) {
     context.fail(
-        "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of a recursive call, one of several values, or an element that may have been replaced); store through the array, as in a[i].x = v, or build a new one",
+        "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of "
+        "a recursive call, one of several values, or an element that may have been replaced); store through "
+        "the array, as in a[i].x = v, or build a new one",
         type_name(object));
   }
   Objects fields = fields_of(context, object);

@@ -32,7 +32,10 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 /// Python would find an iterator exhausted the second time, so a name gives it only once.
 Object take_iterator(Context& context, Slot slot, std::string_view name) {
   Object iterator = context.variables[slot].object;
-  const Problem reuse{{}, fmt::format("the iterator '{}' may be used up by now; wrap it in tuple(), or pass what it runs over", name)};
+  const Problem reuse{
+      {},
+      fmt::format("the iterator '{}' may be used up by now; wrap it in tuple(), or pass what it runs over",
+                  name)};
   context.variables.set(slot, {Object::conflict(reuse), context.location});
   return iterator;
 }
@@ -125,12 +128,13 @@ std::optional<frontend::DeclaredType> annotation_of(Context& context, const Envi
   if (!annotation->is<ast::Subscript>() && mentions_local(owner, *annotation)) {
     return frontend::declared_type(to_dtype(context, evaluate(context, *annotation)));
   }
-  frontend::DeclaredType type = frontend::declared_type(*source.syntax.tree, *annotation, source.function->free_names(),
-                                 context.host.guards());
+  frontend::DeclaredType type = frontend::declared_type(*source.syntax.tree, *annotation,
+                                                        source.function->free_names(), context.host.guards());
   // Python never evaluates the annotation of a local, so nothing else would notice a misspelt type.
   const auto* name = annotation->as<ast::Name>();
   if (type.kind == frontend::DeclaredType::Kind::Open && name != nullptr && !is_parameter(scope, index) &&
-      !look_up_global(context, name->id) && !is_python_builtin(name->id) && !builtin_kind("builtins." + name->id)) {
+      !look_up_global(context, name->id) && !is_python_builtin(name->id) &&
+      !builtin_kind("builtins." + name->id)) {
     context.fail("the type '{}' is not defined{}", name->id, suggestion(name->id, builtin_members("cudapy")));
   }
   return type;

@@ -12,7 +12,9 @@ void Arguments::add_foreign(const NdArray& array) {
   }
 }
 
-void Arguments::adopt(NdArray array) { add(*adopted_.emplace_back(std::make_shared<const NdArray>(std::move(array)))); }
+void Arguments::adopt(NdArray array) {
+  add(*adopted_.emplace_back(std::make_shared<const NdArray>(std::move(array))));
+}
 
 void Arguments::add(const HostArray& array) {
   items_.push_back({.kind = Item::Kind::HostArray, .slot = static_cast<std::uint32_t>(host_arrays_.size())});
@@ -65,7 +67,8 @@ void Arguments::add_weak(std::int64_t number) {
 }
 
 void Arguments::add_weak(double number) {
-  items_.push_back({.scalar = Scalar::Float64, .weak = true, .bits = {std::bit_cast<std::uint64_t>(number), 0}});
+  items_.push_back(
+      {.scalar = Scalar::Float64, .weak = true, .bits = {std::bit_cast<std::uint64_t>(number), 0}});
 }
 
 void Arguments::add_weak(std::complex<double> number) {

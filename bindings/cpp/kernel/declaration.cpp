@@ -67,7 +67,8 @@ std::optional<std::vector<ArgumentType>> Declaration::fixed_types() const {
   return types;
 }
 
-std::shared_ptr<const Function> with_signature(std::shared_ptr<const Function> function, std::string signature) {
+std::shared_ptr<const Function> with_signature(std::shared_ptr<const Function> function,
+                                               std::string signature) {
   return std::make_shared<SignedFunction>(std::move(function), std::move(signature));
 }
 

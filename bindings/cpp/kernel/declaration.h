@@ -27,7 +27,8 @@ struct Declaration {
 };
 
 /// The same function under another signature.
-std::shared_ptr<const Function> with_signature(std::shared_ptr<const Function> function, std::string signature);
+std::shared_ptr<const Function> with_signature(std::shared_ptr<const Function> function,
+                                               std::string signature);
 
 /// The first guard that fails; null if all hold.
 inline const Guard* first_broken(const Guards& guards) {

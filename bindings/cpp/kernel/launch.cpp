@@ -54,10 +54,11 @@ void find_device(const Arguments& arguments, std::optional<Device>& device) {
       continue;
     }
     if (device && *device != item.array->device()) {
-      throw Error(ErrorKind::Value,
-                  fmt::format("the arrays of one launch are on two devices, {0} and {1}; move them to one, as in "
-                              "cudapy.asarray(a, device='{0}')",
-                              device->name(), item.array->device().name()));
+      throw Error(
+          ErrorKind::Value,
+          fmt::format("the arrays of one launch are on two devices, {0} and {1}; move them to one, as in "
+                      "cudapy.asarray(a, device='{0}')",
+                      device->name(), item.array->device().name()));
     }
     device = item.array->device();
   }
@@ -66,8 +67,9 @@ void find_device(const Arguments& arguments, std::optional<Device>& device) {
 Stream choose_stream(std::optional<Device> device, const Arguments& arguments, const Stream* requested) {
   if (requested != nullptr) {
     if (device && *device != requested->device()) {
-      throw Error(ErrorKind::Value, fmt::format("the stream is on {0}, but the arrays are on {1}; use a stream of {1}",
-                                                requested->device().name(), device->name()));
+      throw Error(ErrorKind::Value,
+                  fmt::format("the stream is on {0}, but the arrays are on {1}; use a stream of {1}",
+                              requested->device().name(), device->name()));
     }
     return *requested;
   }
@@ -75,7 +77,8 @@ Stream choose_stream(std::optional<Device> device, const Arguments& arguments, c
   if (const Stream* const selected = selected_stream(chosen)) {
     return *selected;
   }
-  return arguments.first_foreign() != nullptr ? arguments.first_foreign()->producer() : Stream::default_of(chosen);
+  return arguments.first_foreign() != nullptr ? arguments.first_foreign()->producer()
+                                              : Stream::default_of(chosen);
 }
 
 void write_parameters(const Call& call, std::span<const NdArray* const> arrays, std::span<ir::Word> words) {

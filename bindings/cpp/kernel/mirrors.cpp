@@ -34,8 +34,10 @@ Mirrors::Mirrors(std::span<Operand> operands, const Stream& stream) : stream_(st
 
 void Mirrors::mirror_together(const OverlapGroup& group) {
   const NdArray& first = group.members.front()->array;
-  auto* const first_byte = static_cast<std::byte*>(first.data()) - (reinterpret_cast<std::uintptr_t>(first.data()) - group.begin);
-  const NdArray range = first.view({.data = first_byte, .dtype = Scalar::UInt8, .shape = {group.bytes()}, .strides = {1}});
+  auto* const first_byte =
+      static_cast<std::byte*>(first.data()) - (reinterpret_cast<std::uintptr_t>(first.data()) - group.begin);
+  const NdArray range =
+      first.view({.data = first_byte, .dtype = Scalar::UInt8, .shape = {group.bytes()}, .strides = {1}});
 
   const auto shift = static_cast<std::int64_t>(group.begin % kImageAlignment);
   const NdArray image = NdArray::empty({shift + group.bytes()}, Scalar::UInt8, stream_);

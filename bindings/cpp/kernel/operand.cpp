@@ -11,7 +11,8 @@ bool OverlapGroup::shares_writes() const {
 
 NdArray OverlapGroup::view_in(const NdArray& image, std::int64_t offset, const NdArray& member) const {
   ArrayLayout layout = member.layout();
-  layout.data = static_cast<std::byte*>(image.data()) + offset + (reinterpret_cast<std::uintptr_t>(member.data()) - begin);
+  layout.data = static_cast<std::byte*>(image.data()) + offset +
+                (reinterpret_cast<std::uintptr_t>(member.data()) - begin);
   layout.read_only = false;
   return image.view(std::move(layout));
 }

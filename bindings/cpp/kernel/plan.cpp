@@ -12,7 +12,8 @@ using Item = Arguments::Item;
 using Layout = frontend::DeclaredType::Layout;
 
 bool has_value(const Item& item) {
-  return item.kind == Item::Kind::Rows || item.kind == Item::Kind::Aggregate || item.kind == Item::Kind::Constant;
+  return item.kind == Item::Kind::Rows || item.kind == Item::Kind::Aggregate ||
+         item.kind == Item::Kind::Constant;
 }
 
 bool same_dtype(const DType& left, const DType& right) {
@@ -20,9 +21,10 @@ bool same_dtype(const DType& left, const DType& right) {
 }
 
 [[noreturn]] void refuse_misaligned(const Plan::ArrayParameter& parameter, const NdArray& array) {
-  throw Error(ErrorKind::Value,
-              fmt::format("the elements of '{}' are not aligned for {} (its strides are {}); pass a copy of it",
-                          parameter.name, array.dtype().name(), to_string(array.strides())));
+  throw Error(
+      ErrorKind::Value,
+      fmt::format("the elements of '{}' are not aligned for {} (its strides are {}); pass a copy of it",
+                  parameter.name, array.dtype().name(), to_string(array.strides())));
 }
 
 }  // namespace
@@ -71,8 +73,10 @@ std::size_t Plan::add_steps(const Arguments& arguments, std::size_t position, co
 }
 
 void Plan::add_array(std::string name, const DType& dtype, int rank) {
-  arrays_.push_back(
-      {.name = std::move(name), .word = word_count_, .item_bytes = dtype.size(), .alignment = dtype.alignment()});
+  arrays_.push_back({.name = std::move(name),
+                     .word = word_count_,
+                     .item_bytes = dtype.size(),
+                     .alignment = dtype.alignment()});
   word_count_ += 1 + 2 * static_cast<std::size_t>(rank);
 }
 
@@ -88,7 +92,8 @@ inline bool Plan::fits(const Step& step, const Arguments& arguments, const Item&
       return item.array->rank() == step.rank && same_dtype(item.array->dtype(), step.dtype);
     case Item::Kind::HostArray: {
       const HostArray array = arguments.host_array(item);
-      return item.record == step.item.record && array.rank == step.rank && same_dtype(array.dtype, step.dtype);
+      return item.record == step.item.record && array.rank == step.rank &&
+             same_dtype(array.dtype, step.dtype);
     }
     case Item::Kind::Aggregate:
       return item.count == step.item.count && identical(arguments.value(item), step.value);
@@ -156,11 +161,12 @@ void check_array(const Plan::ArrayParameter& parameter, const NdArray& array, bo
   }
   const bool wants_c = parameter.layout == Layout::C;
   if (parameter.layout != Layout::Any && !array.is_contiguous(wants_c ? Order::C : Order::Fortran)) {
-    throw Error(ErrorKind::Type,
-                fmt::format("argument '{}' is declared {}-contiguous, but has shape {} and strides {}; pass a "
-                            "contiguous copy, or write ':' for '::1' in the signature",
-                            parameter.name, wants_c ? "C" : "Fortran", to_string(array.shape()),
-                            to_string(array.strides())));
+    throw Error(
+        ErrorKind::Type,
+        fmt::format("argument '{}' is declared {}-contiguous, but has shape {} and strides {}; pass a "
+                    "contiguous copy, or write ':' for '::1' in the signature",
+                    parameter.name, wants_c ? "C" : "Fortran", to_string(array.shape()),
+                    to_string(array.strides())));
   }
 }
 

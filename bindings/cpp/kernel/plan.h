@@ -62,7 +62,8 @@ class Plan {
 
 /// The position of the next item that is not a row of this one.
 inline std::size_t next_item(const Arguments& arguments, std::size_t position) {
-  return arguments.items()[position].kind == Arguments::Item::Kind::Rows ? arguments.skip(position) : position + 1;
+  return arguments.items()[position].kind == Arguments::Item::Kind::Rows ? arguments.skip(position)
+                                                                         : position + 1;
 }
 
 /// Throws unless the kernel may have `array` for this parameter: in the declared layout, and not read-only if

@@ -33,9 +33,10 @@ ir::Word convert_part(ir::Type from, ir::Word bits, ir::Type to, Scalar target, 
     return ir::encode_float(to, static_cast<double>(number));
   }
   if (ir::number_of(to, ir::canonical(to, word)) != number) {
-    throw Error(ErrorKind::Value,
-                fmt::format("argument '{}' is {}, which does not fit its declared type {}; declare a wider type",
-                            parameter, number, name_of(target)));
+    throw Error(
+        ErrorKind::Value,
+        fmt::format("argument '{}' is {}, which does not fit its declared type {}; declare a wider type",
+                    parameter, number, name_of(target)));
   }
   return word;
 }
@@ -49,7 +50,8 @@ bool converts(Scalar given, Scalar declared) {
   return !ir::is_float(part_type(given)) || ir::is_float(part_type(declared));
 }
 
-ir::Word* write_scalar(const Arguments::Item& item, Scalar target, std::string_view parameter, ir::Word* words) {
+ir::Word* write_scalar(const Arguments::Item& item, Scalar target, std::string_view parameter,
+                       ir::Word* words) {
   const ir::Type from = part_type(item.scalar);
   const ir::Type to = part_type(target);
   *words++ = convert_part(from, item.bits[0], to, target, parameter);

@@ -70,7 +70,8 @@ std::shared_ptr<const Route> Specializations::route(const Arguments& arguments) 
 
 std::shared_ptr<const Route> Specializations::recent_route(const Arguments& arguments) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(routes_, [&](const auto& known) { return known->plan.fits(arguments); });
+  const auto found =
+      std::ranges::find_if(routes_, [&](const auto& known) { return known->plan.fits(arguments); });
   if (found == routes_.end()) {
     return nullptr;
   }
@@ -82,12 +83,14 @@ std::shared_ptr<const Route> Specializations::new_route(const Arguments& argumen
   const std::shared_ptr<const Declaration> declared = declaration();
   const std::vector<ArgumentType> types = argument_types(*declared, arguments);
   const std::shared_ptr<Lowering> lowered = lowering(declared, types);
-  auto fresh = std::make_shared<const Route>(Route{Plan(*declared, arguments, types, lowered->tables), lowered});
+  auto fresh =
+      std::make_shared<const Route>(Route{Plan(*declared, arguments, types, lowered->tables), lowered});
 
   std::vector<std::shared_ptr<const Route>> dropped;
   const std::lock_guard lock(mutex_);
   std::size_t kept = 0;
-  dropped = extract_if(routes_, [&](const auto& known) { return known->plan.fits(arguments) || ++kept >= kMaxRoutes; });
+  dropped = extract_if(
+      routes_, [&](const auto& known) { return known->plan.fits(arguments) || ++kept >= kMaxRoutes; });
   routes_.insert(routes_.begin(), fresh);
   return fresh;
 }
@@ -147,8 +150,9 @@ bool Specializations::publish(const std::shared_ptr<Lowering>& fresh, std::uint6
   dropped = extract_if(lowerings_, [&](const auto& known) {
     return (known->types == fresh->types && ++alike >= kMaxLoweringsOfOneType) || ++kept >= kMaxLowerings;
   });
-  dropped_routes = extract_if(
-      routes_, [&](const auto& known) { return std::ranges::find(dropped, known->lowering) != dropped.end(); });
+  dropped_routes = extract_if(routes_, [&](const auto& known) {
+    return std::ranges::find(dropped, known->lowering) != dropped.end();
+  });
   lowerings_.insert(lowerings_.begin(), fresh);
   return true;
 }
@@ -161,9 +165,10 @@ void Specializations::count_recompilation(const std::string& kernel, const std::
     }
     warned_of_recompiling_ = true;
   }
-  host().warn(fmt::format("{}() keeps being recompiled, because '{}' changes between launches; pass it as an "
-                          "argument instead",
-                          kernel, cause));
+  host().warn(
+      fmt::format("{}() keeps being recompiled, because '{}' changes between launches; pass it as an "
+                  "argument instead",
+                  kernel, cause));
 }
 
 void Specializations::warn_once(const std::string& message) {

@@ -7,7 +7,9 @@ namespace {
 
 using Item = Arguments::Item;
 
-NdArray wrap_on_host(ArrayLayout layout) { return NdArray::wrap(std::move(layout), Stream::default_of(Device::cpu())); }
+NdArray wrap_on_host(ArrayLayout layout) {
+  return NdArray::wrap(std::move(layout), Stream::default_of(Device::cpu()));
+}
 
 NdArray view_of(const HostArray& array) {
   const auto rank = static_cast<std::size_t>(array.rank);
@@ -72,7 +74,8 @@ void Staging::gather(const Arguments& arguments) {
   }
 }
 
-Staging::Node Staging::read(const Arguments& arguments, std::size_t& position, const Plan::ArrayParameter& parameter) {
+Staging::Node Staging::read(const Arguments& arguments, std::size_t& position,
+                            const Plan::ArrayParameter& parameter) {
   const Item& item = arguments.items()[position++];
   if (item.kind == Item::Kind::DeviceArray) {
     return adopt(*item.array, parameter);
@@ -149,7 +152,8 @@ void Staging::freeze_tables(const Stream& stream) {
   std::vector<bool> may_change(operands_.size());
   for (const OverlapGroup& group : overlap_groups(operands_)) {
     for (const Operand* member : group.members) {
-      may_change[static_cast<std::size_t>(member - operands_.data())] = member->written || group.shares_writes();
+      may_change[static_cast<std::size_t>(member - operands_.data())] =
+          member->written || group.shares_writes();
     }
   }
   for (std::size_t index = first_table_; index < nodes_.size(); ++index) {

@@ -8,7 +8,9 @@ namespace cudapy::binding {
 NdArray TableCache::copy_of(std::size_t index, const NdArray& contents, const Stream& stream) {
   const Device device = stream.device();
   const Stream host_stream = Stream::default_of(Device::cpu());
-  const auto is_wanted = [&](const auto& entry) { return entry->index == index && entry->copy.device() == device; };
+  const auto is_wanted = [&](const auto& entry) {
+    return entry->index == index && entry->copy.device() == device;
+  };
 
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(entries_, is_wanted);

@@ -11,16 +11,16 @@ namespace {
 ArgumentType fixed_type(const frontend::DeclaredType& declared, std::string_view text) {
   std::optional<ArgumentType> type = declared.argument_type();
   if (!type) {
-    throw Error(ErrorKind::Type, fmt::format("'{}' does not fix the type {}; write a type such as float32[:]", text,
-                                             declared.name()));
+    throw Error(ErrorKind::Type, fmt::format("'{}' does not fix the type {}; write a type such as float32[:]",
+                                             text, declared.name()));
   }
   return std::move(*type);
 }
 
 }  // namespace
 
-ArgumentType result_type(const std::shared_ptr<const Function>& function, std::span<const ArgumentType> arguments,
-                         Guards& guards) {
+ArgumentType result_type(const std::shared_ptr<const Function>& function,
+                         std::span<const ArgumentType> arguments, Guards& guards) {
   return frontend::infer_result(function, arguments, guards);
 }
 

@@ -50,8 +50,8 @@ Ref sanitizer_exception(const SanitizerError& error, const Ref& message) {
   const auto thread_of = [](const Party& party) {
     return make_tuple(to_int(party.thread.x), to_int(party.thread.y), to_int(party.thread.z));
   };
-  return call(class_of(error.kind()), message, to_str(error.fault_name()), map_to_tuple(error.parties(), line_of),
-              map_to_tuple(error.parties(), thread_of));
+  return call(class_of(error.kind()), message, to_str(error.fault_name()),
+              map_to_tuple(error.parties(), line_of), map_to_tuple(error.parties(), thread_of));
 }
 
 Ref to_exception(const Error& error) {
@@ -62,10 +62,12 @@ Ref to_exception(const Error& error) {
   }
   if (error.kind() == ErrorKind::Raised) {
     const RaisedClass& raised = error.raised();
-    return raised_by_kernel(raised.origin ? Ref::borrow(object_of(raised.origin)) : to_str(raised.name), message);
+    return raised_by_kernel(raised.origin ? Ref::borrow(object_of(raised.origin)) : to_str(raised.name),
+                            message);
   }
   if (error.kind() == ErrorKind::Compile && error.position().line != 0) {
-    return call(class_of(error.kind()), message, to_str(error.position().filename), to_int(error.position().line));
+    return call(class_of(error.kind()), message, to_str(error.position().filename),
+                to_int(error.position().line));
   }
   return call(class_of(error.kind()), message);
 }

@@ -84,8 +84,9 @@ LaunchSettings settings_from_count(const CallObjects& call) {
   if (call.positional == 0 || PyList_Check(call.values[0]) != 0) {
     throw Error(ErrorKind::Type, std::string("the thread count is missing; ") + kUsage);
   }
-  settings.geometry.extent = call.positional == 1 ? to_dim3(call.values[0], kThreadCount)
-                                                  : counts_to_dim3({call.values, call.positional}, kThreadCount);
+  settings.geometry.extent = call.positional == 1
+                                 ? to_dim3(call.values[0], kThreadCount)
+                                 : counts_to_dim3({call.values, call.positional}, kThreadCount);
   return settings;
 }
 
@@ -96,7 +97,8 @@ LaunchSettings settings_from_grid(PyObject* key) {
                 "thread count, write k(n)");
   }
   const Items parts(key);
-  LaunchSettings settings{{.extent = to_dim3(parts[0], "the grid size"), .block = to_dim3(parts[1], "the block size")}};
+  LaunchSettings settings{
+      {.extent = to_dim3(parts[0], "the grid size"), .block = to_dim3(parts[1], "the block size")}};
   if (parts.size() > 2) {
     settings.stream = to_stream(parts[2]);
   }

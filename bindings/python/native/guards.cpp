@@ -29,7 +29,8 @@ bool may_change(PyObject* object, const Value& value) {
 /// Whether only the object's identity matters. A copy of such a value would hide a reference from the
 /// garbage collector.
 bool goes_by_identity(const Value& value) {
-  return value.as<std::shared_ptr<const Function>>() != nullptr || value.as<std::shared_ptr<const Class>>() != nullptr ||
+  return value.as<std::shared_ptr<const Function>>() != nullptr ||
+         value.as<std::shared_ptr<const Class>>() != nullptr ||
          value.as<std::shared_ptr<const Namespace>>() != nullptr;
 }
 
@@ -110,7 +111,8 @@ class DefinitionGuard final : public LiveGuard {
 
   bool holds() const override {
     PyObject* const function = owner_.get();
-    return PyFunction_GET_CODE(function) == code_.get() && PyFunction_GET_DEFAULTS(function) == defaults_.get() &&
+    return PyFunction_GET_CODE(function) == code_.get() &&
+           PyFunction_GET_DEFAULTS(function) == defaults_.get() &&
            PyFunction_GET_KW_DEFAULTS(function) == keyword_defaults_.get();
   }
 

@@ -58,8 +58,9 @@ PyObject* represent_launch(PyObject* self) {
   return guarded([&] {
     const Geometry& geometry = fields(self).settings.geometry;
     const std::string name = to_string(attribute(fields(self).owner, "__name__").get());
-    const std::string threads = geometry.block ? spelling(geometry.extent) + " blocks of " + spelling(*geometry.block)
-                                               : spelling(geometry.extent);
+    const std::string threads = geometry.block
+                                    ? spelling(geometry.extent) + " blocks of " + spelling(*geometry.block)
+                                    : spelling(geometry.extent);
     return to_str("<launch of " + name + " on " + threads + " threads; call it with the kernel's arguments>");
   });
 }
@@ -92,18 +93,24 @@ Ref make_launch(PyObject* kernel, LaunchSettings settings) {
 
 void add_launch_type(PyObject* module) {
   static PyMethodDef methods[] = {
-      method_with_keywords("ptx", list_launch<Emit::Ptx>, "The PTX of this very launch, given its arguments."),
+      method_with_keywords("ptx", list_launch<Emit::Ptx>,
+                           "The PTX of this very launch, given its arguments."),
       method_with_keywords("ir", list_launch<Emit::Ir>, "The IR of this very launch, given its arguments."),
-      method_with_keywords("llvm", list_launch<Emit::Llvm>, "The LLVM IR of this very launch, given its arguments."),
-      method_with_keywords("asm", list_launch<Emit::Asm>, "The device's assembly for this launch, given its arguments."),
-      method_with_keywords("explain", explain, "By source line: the checks that remain, float64, and widening."),
+      method_with_keywords("llvm", list_launch<Emit::Llvm>,
+                           "The LLVM IR of this very launch, given its arguments."),
+      method_with_keywords("asm", list_launch<Emit::Asm>,
+                           "The device's assembly for this launch, given its arguments."),
+      method_with_keywords("explain", explain,
+                           "By source line: the checks that remain, float64, and widening."),
       {},
   };
   launch_type = add_callable_type(module, {.name = "cudapy._native.Launch",
                                            .size = sizeof(LaunchObject),
                                            .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
-                                           .slots = {slot(Py_tp_dealloc, delete_launch), slot(Py_tp_traverse, traverse_launch),
-                                                     slot(Py_tp_repr, represent_launch), {Py_tp_methods, methods}}});
+                                           .slots = {slot(Py_tp_dealloc, delete_launch),
+                                                     slot(Py_tp_traverse, traverse_launch),
+                                                     slot(Py_tp_repr, represent_launch),
+                                                     {Py_tp_methods, methods}}});
 }
 
 }  // namespace cudapy::python

@@ -70,7 +70,8 @@ class LiveClass final : public Class {
     const Ref bases = attribute(type_, "__mro__");
     for (PyObject* base : Items(bases.get())) {
       auto* const base_type = reinterpret_cast<PyTypeObject*>(base);
-      if (PyType_HasFeature(base_type, Py_TPFLAGS_HEAPTYPE) != 0 && watch_item(base_type->tp_dict, name, guards)) {
+      if (PyType_HasFeature(base_type, Py_TPFLAGS_HEAPTYPE) != 0 &&
+          watch_item(base_type->tp_dict, name, guards)) {
         return;
       }
     }

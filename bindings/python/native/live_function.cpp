@@ -13,12 +13,11 @@ Function::Definition locate(PyObject* function) {
   const auto field = [&](const char* name) { return attribute(location.get(), name); };
   const auto to_small = [](PyObject* number) { return static_cast<int>(to_integer(number)); };
 
-  Function::Definition definition{
-      .source = std::make_shared<const SourceFile>(
-          SourceFile{to_string(field("filename").get()), to_string(field("text").get())}),
-      .name = to_string(field("name").get()),
-      .line = to_small(field("line").get()),
-      .parameters = std::vector<std::string>()};
+  Function::Definition definition{.source = std::make_shared<const SourceFile>(SourceFile{
+                                      to_string(field("filename").get()), to_string(field("text").get())}),
+                                  .name = to_string(field("name").get()),
+                                  .line = to_small(field("line").get()),
+                                  .parameters = std::vector<std::string>()};
   if (const Ref position = field("body_position"); !position.is_none()) {
     definition.body_position = {to_small(Items(position.get())[0]), to_small(Items(position.get())[1])};
   }
@@ -62,7 +61,8 @@ class LiveFunction final : public Function, private Namespace {
   std::optional<Value> lookup(std::string_view name, Guards& guards) const override {
     static PackageName holder_of("cudapy._functions", "holder_of");
     const Ref holder = holder_of(function_, to_str(name));
-    return PyCell_Check(holder.get()) ? watch_cell(holder.get(), name, guards) : watch_item(holder.get(), name, guards);
+    return PyCell_Check(holder.get()) ? watch_cell(holder.get(), name, guards)
+                                      : watch_item(holder.get(), name, guards);
   }
 
   PyObject* function_;
@@ -73,7 +73,8 @@ class LiveFunction final : public Function, private Namespace {
 bool captures_only_globals(PyObject* function) {
   PyObject* const attributes = reinterpret_cast<PyFunctionObject*>(function)->func_dict;
   return PyFunction_GET_CLOSURE(function) == nullptr && PyFunction_GET_DEFAULTS(function) == nullptr &&
-         PyFunction_GET_KW_DEFAULTS(function) == nullptr && (attributes == nullptr || PyDict_GET_SIZE(attributes) == 0);
+         PyFunction_GET_KW_DEFAULTS(function) == nullptr &&
+         (attributes == nullptr || PyDict_GET_SIZE(attributes) == 0);
 }
 
 /// A `lambda` in a loop makes a new function each time round. Where they cannot differ they share a twin, and
@@ -86,8 +87,9 @@ const void* key_of(PyObject* function) {
     return function;
   }
   const auto twin = Twins<LiveFunction>::find(code);
-  const bool is_alike = !twin || (captures_only_globals(twin->object()) && PyFunction_GET_CODE(twin->object()) == code &&
-                                  PyFunction_GET_GLOBALS(twin->object()) == PyFunction_GET_GLOBALS(function));
+  const bool is_alike =
+      !twin || (captures_only_globals(twin->object()) && PyFunction_GET_CODE(twin->object()) == code &&
+                PyFunction_GET_GLOBALS(twin->object()) == PyFunction_GET_GLOBALS(function));
   return is_alike ? code : function;
 }
 
@@ -97,7 +99,9 @@ std::shared_ptr<const Function> to_function(PyObject* function) {
   return Twins<LiveFunction>::of(function, key_of(function));
 }
 
-PyObject* python_function(const Function& function) { return static_cast<const LiveFunction&>(function).object(); }
+PyObject* python_function(const Function& function) {
+  return static_cast<const LiveFunction&>(function).object();
+}
 
 bool is_known_function(PyObject* object) {
   return PyFunction_Check(object) && Twins<LiveFunction>::find(key_of(object)) != nullptr;

@@ -68,7 +68,9 @@ void bind_compiler(py::module_& module) {
   module.def("annotated_type",
              [](std::string_view text) { return to_object(to_python_type(annotated_type(text))); });
   module.def("signature_types", signature_types);
-  py::class_<Inference>(module, "Inference").def_readonly("result", &Inference::result).def("holds", &Inference::holds);
+  py::class_<Inference>(module, "Inference")
+      .def_readonly("result", &Inference::result)
+      .def("holds", &Inference::holds);
   module.def("infer", infer);
   module.def("sanitizing", sanitizing);
   module.def("set_sanitizing", set_sanitizing);

@@ -26,7 +26,9 @@ PyType_Slot slot(int number, Function* function) {
   return {number, reinterpret_cast<void*>(function)};
 }
 
-using KeywordMethod = PyObject*(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords);
-PyMethodDef method_with_keywords(const char* name, KeywordMethod* method, const char* documentation = nullptr);
+using KeywordMethod = PyObject*(PyObject* self, PyObject* const* values, Py_ssize_t count,
+                                PyObject* keywords);
+PyMethodDef method_with_keywords(const char* name, KeywordMethod* method,
+                                 const char* documentation = nullptr);
 
 }  // namespace cudapy::python
