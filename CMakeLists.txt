@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 
-file(STRINGS bindings/python/cudapy/__init__.py version_line REGEX "^__version__")
+file(STRINGS pyproject.toml version_line REGEX "^version =")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(cudapy VERSION ${version} LANGUAGES CXX)
 

@@ -27,7 +27,9 @@ NUMPY: dict[str, Callable[..., None]] = {"saxpy": _saxpy, "matmul_tiled": _matmu
 def _cudapy_ms(case: workload.Case) -> float:
     import cudapy as cp
 
-    args = case.arguments(lambda array: cp.asarray(array.copy())) if case.name == "saxpy" else case.arguments()
+    args = (
+        case.arguments(lambda array: cp.asarray(array.copy())) if case.name == "saxpy" else case.arguments()
+    )
     launch = workload.load(case.name).kernel[case.grid, case.block]
 
     def call() -> None:

@@ -47,16 +47,23 @@ def draw(table: Table) -> str:
     ours = next(iter(series.values()))
     names = sorted(table.rows, key=lambda name: ours.get(name, math.inf))
     height = TOP + len(names) * ROW_HEIGHT + 8
-    return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"',
-        '     font-family="sans-serif" font-size="12" fill="#24292f">',
-        _bar(0, 0, WIDTH, height, "white"),
-        _text(LEFT, 22, "Kernel time over hand-written C's (shorter is faster)", 'font-size="15" font-weight="bold"'),
-        *_bars(series, names),
-        _bar(LEFT + SCALE, TOP - 4, 1, height - TOP, "#24292f"),
-        _text(LEFT + SCALE, TOP - 8, "C", 'text-anchor="middle"'),
-        "</svg>\n",
-    ])
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"',
+            '     font-family="sans-serif" font-size="12" fill="#24292f">',
+            _bar(0, 0, WIDTH, height, "white"),
+            _text(
+                LEFT,
+                22,
+                "Kernel time over hand-written C's (shorter is faster)",
+                'font-size="15" font-weight="bold"',
+            ),
+            *_bars(series, names),
+            _bar(LEFT + SCALE, TOP - 4, 1, height - TOP, "#24292f"),
+            _text(LEFT + SCALE, TOP - 8, "C", 'text-anchor="middle"'),
+            "</svg>\n",
+        ]
+    )
 
 
 def main() -> None:

@@ -120,7 +120,9 @@ def _split_off_bandwidth(times: Table) -> Table:
     table.add_ratio("cudapy GB/s", "MB", "ms")
     table.add_ratio("cudapy / copy", "cudapy GB/s", "copy GB/s")
     shares = table.column("cudapy / copy").items()
-    table.figures = [Figure(f"{name}, share of a copy's rate", share, at_least=0.95) for name, share in shares]
+    table.figures = [
+        Figure(f"{name}, share of a copy's rate", share, at_least=0.95) for name, share in shares
+    ]
     return table
 
 

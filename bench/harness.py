@@ -127,7 +127,9 @@ class Table:
         lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
         grid = [" | ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in lines]
         notes = [*map(str, self.figures), *(f"FAILED {failure}" for failure in self.failures())]
-        return "\n".join([f"## {self.title}", "", *(f"| {line} |" for line in grid), "", *(f"- {n}" for n in notes)])
+        return "\n".join(
+            [f"## {self.title}", "", *(f"| {line} |" for line in grid), "", *(f"- {n}" for n in notes)]
+        )
 
 
 def attempt(measure: Callable[..., float], *args: Any) -> float | str | None:
@@ -197,7 +199,11 @@ def _rows_until_failure(
 
 
 def isolated(
-    measure: Measure, labels: Sequence[str], *args: Any, env: Mapping[str, str] | None = None, timeout: float = 120
+    measure: Measure,
+    labels: Sequence[str],
+    *args: Any,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 120,
 ) -> dict[str, Row]:
     """The rows that `measure(labels, *args)` yields, one a label, in a new process with the variables `env`.
 

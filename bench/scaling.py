@@ -58,5 +58,7 @@ def run(_options: Options) -> Iterator[Table]:
             times = table.column(column)
             if f"{medium} {unit}" in times and f"{large} {unit}" in times:
                 growth = times[f"{large} {unit}"] / times[f"{medium} {unit}"] * medium / large
-                table.figures.append(Figure(f"{column}, growth over linear from {medium} to {large} {unit}", growth))
+                table.figures.append(
+                    Figure(f"{column}, growth over linear from {medium} to {large} {unit}", growth)
+                )
     yield table

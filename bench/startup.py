@@ -89,7 +89,9 @@ def _cold_calls(names: Sequence[str], options: Options) -> Iterator[Row]:
 
 def cold(options: Options) -> Iterator[Table]:
     """The first call with every cache off, against NVRTC's compile and load."""
-    table = Table("Calls with every cache off (ms)", isolated(_cold_calls, options.workloads, options, env=NO_CACHES))
+    table = Table(
+        "Calls with every cache off (ms)", isolated(_cold_calls, options.workloads, options, env=NO_CACHES)
+    )
     table.add_ratio("first / NVRTC", "first call", "NVRTC")
     table.summarise("first / NVRTC", mean=0.6)
     table.summarise("first call")

@@ -109,7 +109,9 @@ class Case:
         for name in self.module.OUTPUTS:
             error = relative_error(outputs[name], expected[name])
             if not error <= allowed:
-                raise WrongResultError(f"'{name}' has a relative error of {error:.2g}; {allowed:.2g} is allowed")
+                raise WrongResultError(
+                    f"'{name}' has a relative error of {error:.2g}; {allowed:.2g} is allowed"
+                )
 
 
 def _set_up(module: ModuleType, size: str) -> Case:

@@ -63,7 +63,9 @@ def _build(program: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "peer.so"
         flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC", "-std=c++20"]
-        subprocess.run([clang, *flags, "-xc++", "-", "-lm", "-o", library], input=program, text=True, check=True)
+        subprocess.run(
+            [clang, *flags, "-xc++", "-", "-lm", "-o", library], input=program, text=True, check=True
+        )
         return ctypes.CDLL(str(library))
 
 

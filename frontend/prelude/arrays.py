@@ -1,7 +1,8 @@
 """Assignment to a slice, by the one thread that executes it."""
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 
 
 def fill(array, value):

@@ -7,8 +7,9 @@ chooses the side of a cut.
 import cmath
 import math
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 from cudapy import _complex
 
 MOST_FACTORS = 100

@@ -2,8 +2,9 @@
 
 import math
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 from cudapy import cuda
 
 

@@ -2,8 +2,9 @@
 
 import math
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 from cudapy import float32, uint32, uint64
 
 ROUNDS = 10

@@ -3,8 +3,9 @@
 import builtins
 import operator
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 from cudapy import cuda
 
 ALL_LANES = 0xFFFFFFFF

@@ -38,7 +38,11 @@ def scalar_dtype(name: str) -> np.dtype[Any]:
 
 
 def is_bfloat16(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind == "V" and _metadata(dtype).get(_SCALAR, dtype.name) == "bfloat16"
+    return (
+        isinstance(dtype, np.dtype)
+        and dtype.kind == "V"
+        and _metadata(dtype).get(_SCALAR, dtype.name) == "bfloat16"
+    )
 
 
 def row_dtype(element: np.dtype[Any]) -> np.dtype[Any]:

@@ -110,7 +110,9 @@ def _array(x: Any) -> tuple[Site, CudaArray]:
 def _sequence(name: str, x: Any) -> tuple[Site, CudaArray]:
     site, array = _array(x)
     if array.ndim != 1:
-        raise ValueError(f"{name}() takes an array of one axis, not {array.ndim}; flatten it with reshape(-1)")
+        raise ValueError(
+            f"{name}() takes an array of one axis, not {array.ndim}; flatten it with reshape(-1)"
+        )
     return site, array
 
 
@@ -128,7 +130,9 @@ def _initial(init: Any, folding: reduction.Folding) -> Any:
     try:
         value = _host_data.to_ndarray(init, folding.dtype)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"init is {init!r}, which does not convert to the totals' type, {folding.dtype}") from error
+        raise TypeError(
+            f"init is {init!r}, which does not convert to the totals' type, {folding.dtype}"
+        ) from error
     if value.ndim != 0:
         raise TypeError(f"init is {init!r}, but must be one value of the totals' type, {folding.dtype}")
     return as_scalar(value[()], folding.dtype)

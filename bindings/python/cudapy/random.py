@@ -48,14 +48,20 @@ class Generator:
         """Floats in [0, 1)."""
         return self._draw(_uniform, [0.0, 1.0], size, _float_dtype(dtype if out is None else out.dtype), out)
 
-    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Size = None, dtype: Any = np.float64) -> CudaArray:
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Size = None, dtype: Any = np.float64
+    ) -> CudaArray:
         start, stop = as_operand(low), as_operand(high)
         return self._draw(_uniform, [start, stop * 1.0 - start], size, _float_dtype(dtype))
 
-    def standard_normal(self, size: Size = None, dtype: Any = np.float64, out: CudaArray | None = None) -> CudaArray:
+    def standard_normal(
+        self, size: Size = None, dtype: Any = np.float64, out: CudaArray | None = None
+    ) -> CudaArray:
         return self._draw(_normal, [0.0, 1.0], size, _float_dtype(dtype if out is None else out.dtype), out)
 
-    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None, dtype: Any = np.float64) -> CudaArray:
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None, dtype: Any = np.float64
+    ) -> CudaArray:
         width = as_operand(scale)
         if np.any(width < 0):
             raise ValueError("the scale of a normal distribution cannot be negative")
@@ -86,13 +92,17 @@ class Generator:
         site = Site([*given, out])
         parameters = [site.bring(operand) for operand in given]
         if out is None:
-            out = _native.empty(common_shape(parameters) if size is None else size, dtype, "C", site.device, None)
+            out = _native.empty(
+                common_shape(parameters) if size is None else size, dtype, "C", site.device, None
+            )
         elif size is not None and np.broadcast_shapes(size) != out.shape:
             raise ValueError(f"the size is {size}, but out has shape {out.shape}")
         with _LOCK:
             first, self._drawn = self._drawn, self._drawn + out.size
         counter = Counter.over(out.shape, range(out.ndim))
-        elementwise.store(_sampler(sample, dtype), [self._key, np.uint64(first), counter, *parameters], [out], UNCHECKED)
+        elementwise.store(
+            _sampler(sample, dtype), [self._key, np.uint64(first), counter, *parameters], [out], UNCHECKED
+        )
         result: CudaArray = out
         return result
 

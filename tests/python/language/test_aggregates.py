@@ -4,11 +4,12 @@ from collections import namedtuple
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import cuda, float32, int16
 from support.oracle import check, pairs, types
+
+import cudapy as cp
+from cudapy import cuda, float32, int16
 
 Pair = namedtuple("Pair", "low high", defaults=[9])
 PARTICLE = np.dtype([("id", "u1"), ("mass", "f8"), ("pos", "f4", 3), ("tag", [("a", "i2"), ("b", "i4")])])
@@ -179,7 +180,14 @@ def test_inheritance():
 
     def f(x):
         v = Tagged(x, tag=x / 2)
-        return v.squared, v.tag, isinstance(v, Vec), isinstance(Vec(x), Tagged), type(v) is Tagged, type(x) is int
+        return (
+            v.squared,
+            v.tag,
+            isinstance(v, Vec),
+            isinstance(Vec(x), Tagged),
+            type(v) is Tagged,
+            type(x) is int,
+        )
 
     check(f, [3])
 

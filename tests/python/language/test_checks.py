@@ -2,12 +2,13 @@
 
 from collections import namedtuple
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import cuda
 from support import line_of
 from support.oracle import values
+
+import cudapy as cp
+from cudapy import cuda
 
 TABLE = np.arange(6).reshape(2, 3)
 Point = namedtuple("Point", "x y")

@@ -1,9 +1,10 @@
 """Statements, loops and the order of evaluation."""
 
-import cudapy as cp
 import numpy as np
 import pytest
 from support.oracle import check, pairs, types, values
+
+import cudapy as cp
 
 SQUARES = tuple(n * n for n in range(100))
 COUNTS = range(7)

@@ -2,10 +2,11 @@
 
 import textwrap
 
-import cudapy as cp
 import numpy as np
 import pytest
 from support import import_file
+
+import cudapy as cp
 
 pytestmark = pytest.mark.once
 

@@ -3,13 +3,14 @@
 import math
 from fractions import Fraction
 
-import cudapy as cp
 import ml_dtypes
 import numpy as np
 import pytest
-from cudapy import bfloat16, float16, float32, float64
 from support import assert_same_bits
 from support.oracle import check, pairs, run, types, values
+
+import cudapy as cp
+from cudapy import bfloat16, float16, float32, float64
 
 SPECIAL = [-math.inf, -7.5, -1, -0.0, 0.0, 1e-40, 0.1, 1, 2.5, 3, 6e4, math.inf, math.nan]
 

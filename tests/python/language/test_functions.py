@@ -2,11 +2,12 @@
 
 import math
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import cuda, float32, uint8
 from support.oracle import check, run, types, values
+
+import cudapy as cp
+from cudapy import cuda, float32, uint8
 
 TABLE = np.array([3, 1, 4, 1, 5])
 

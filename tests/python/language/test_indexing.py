@@ -1,10 +1,11 @@
 """Indexing, views and the members of arrays."""
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import cuda
 from support.oracle import check, pairs
+
+import cudapy as cp
+from cudapy import cuda
 
 CUBE = np.arange(60).reshape(3, 4, 5)
 LINE = np.arange(7) * 10

@@ -2,11 +2,12 @@
 
 import math
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import int8, int32, uint8, uint32, uint64
 from support.oracle import check, pairs, types, values
+
+import cudapy as cp
+from cudapy import int8, int32, uint8, uint32, uint64
 
 
 def edges(dtype):

@@ -2,9 +2,10 @@
 
 import threading
 
-import cudapy as cp
 import numpy as np
 import pytest
+
+import cudapy as cp
 
 pytestmark = pytest.mark.once
 

@@ -8,8 +8,9 @@ from math import erf as error_function
 
 import numpy as np
 import pytest
-from cudapy import cuda
 from support.oracle import check, pairs, run, values
+
+from cudapy import cuda
 
 REAL_UFUNCS = """abs fabs sign rint floor ceil trunc exp exp2 expm1 log log2 log10 log1p sqrt square cbrt
 reciprocal sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh degrees radians deg2rad

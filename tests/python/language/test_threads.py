@@ -4,11 +4,12 @@ import math
 import operator
 from dataclasses import dataclass
 
-import cudapy as cp
 import numpy as np
 import pytest
-from cudapy import cuda, float32, int32, uint32
 from support.oracle import run, values
+
+import cudapy as cp
+from cudapy import cuda, float32, int32, uint32
 
 FULL = 0xFFFFFFFF
 

@@ -2,8 +2,9 @@
 
 import itertools
 
-import cudapy as cp
 import numpy as np
+
+import cudapy as cp
 
 DTYPES = tuple(np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())
 MOST_RESULTS = 96

@@ -20,7 +20,9 @@ def scattered(rng, host):
     """A device array with the same elements, whose axes are shuffled, reversed or strided in memory."""
     order = rng.permutation(host.ndim)
     steps = rng.choice([1, 1, -1, 2], host.ndim)
-    base = cp.empty([host.shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)], host.dtype)
+    base = cp.empty(
+        [host.shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)], host.dtype
+    )
     view = base[(*(slice(None, None, step) for step in steps), ...)].transpose(np.argsort(order))
     view[...] = host
     return view

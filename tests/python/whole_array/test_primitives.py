@@ -41,7 +41,9 @@ def scaled(x):
 
 
 def spans(length):
-    return cp.asarray(np.stack([np.arange(length), np.arange(length) + 1], 1).astype(np.int32)).view(Span)[:, 0]
+    return cp.asarray(np.stack([np.arange(length), np.arange(length) + 1], 1).astype(np.int32)).view(Span)[
+        :, 0
+    ]
 
 
 def test_map_gives_the_form_of_array_that_it_is_given():

@@ -40,7 +40,9 @@ def test_integers_are_unbiased():
     assert set(rng.integers(-2, 2, 200, np.int8, endpoint=True).tolist()) == {-2, -1, 0, 1, 2}
     assert distance(rng.integers(0, 2**64, COUNT, np.uint64).numpy() / 2.0**64) < LIMIT
     # Scaling with no second draws would give the multiples of three a half of the time.
-    assert (rng.integers(0, 3 * 2**62, COUNT, np.uint64).numpy() % 3 == 0).mean() == pytest.approx(1 / 3, 0.03)
+    assert (rng.integers(0, 3 * 2**62, COUNT, np.uint64).numpy() % 3 == 0).mean() == pytest.approx(
+        1 / 3, 0.03
+    )
     assert rng.integers([0, 10], [1, 11]).tolist() == [0, 10]
 
 

@@ -199,11 +199,12 @@ def test_shapes_that_do_not_fit_the_layout():
 @pytest.mark.once
 def test_a_pickle_works_in_a_process_without_this_module():
     triple = vectorize(lambda x: add(x, x * FACTOR - x))
-    script = (
-        "import pickle, sys; f, g = pickle.load(sys.stdin.buffer); print(f([1.0, 2.0]), g([1.0, 2.0], 0.0)[0])"
-    )
+    script = "import pickle, sys; f, g = pickle.load(sys.stdin.buffer); print(f([1.0, 2.0]), g([1.0, 2.0], 0.0)[0])"
     done = subprocess.run(
-        [sys.executable, "-c", script], input=pickle.dumps((triple, total_above)), capture_output=True, check=True
+        [sys.executable, "-c", script],
+        input=pickle.dumps((triple, total_above)),
+        capture_output=True,
+        check=True,
     )
     assert done.stdout.split() == b"[3. 6.] 3.0".split()
 

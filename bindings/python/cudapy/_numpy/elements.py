@@ -24,13 +24,17 @@ def _loop(function: Function, inputs: tuple[DType, ...], output: DType) -> Loop:
     return Loop(loops.converting(function, inputs, [output]), inputs, [output])
 
 
-def _apply(function: Function, operands: list[Any], inputs: tuple[DType, ...], output: DType, out: Any = None) -> Any:
+def _apply(
+    function: Function, operands: list[Any], inputs: tuple[DType, ...], output: DType, out: Any = None
+) -> Any:
     site = Site(operands if out is None else [*operands, as_output(out)])
     return _loop(function, inputs, output).call(site, operands, [out])
 
 
 def _common(*operands: Any) -> DType:
-    return np.result_type(*(operand if isinstance(operand, NUMBERS) else operand.dtype for operand in operands))
+    return np.result_type(
+        *(operand if isinstance(operand, NUMBERS) else operand.dtype for operand in operands)
+    )
 
 
 def where(condition: Any, *choices: Any) -> Any:
@@ -43,7 +47,9 @@ def where(condition: Any, *choices: Any) -> Any:
     return _apply(np.where, operands, (_BOOL, dtype, dtype), dtype)
 
 
-def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def clip(
+    a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
     array = as_operand(a)
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     if not isinstance(array, NUMBERS) and array.dtype.kind in "iu":
@@ -121,5 +127,7 @@ def take(a: Any, indices: Any, axis: int | None = None) -> CudaArray:
     outer, inner = int(np.prod(before)), int(np.prod(after))
     taken = _native.empty((outer, chosen.size, inner), array.dtype, "C", site.device, None)
     blocks = array.reshape(outer, array.shape[axis], inner)
-    elementwise.store(_pick, [Counter((1, 0, 0)), chosen.reshape(-1, 1), Counter((0, 0, 1)), (blocks,)], [taken])
+    elementwise.store(
+        _pick, [Counter((1, 0, 0)), chosen.reshape(-1, 1), Counter((0, 0, 1)), (blocks,)], [taken]
+    )
     return taken.reshape(before + chosen.shape + after)

@@ -15,7 +15,9 @@ from cudapy.cuda_array import CudaArray
 Function = Callable[..., Any]
 
 
-def _stable(algorithm: Function, a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+def _stable(
+    algorithm: Function, a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None
+) -> Any:
     """Every sort is stable, whichever `kind` is asked for."""
     return algorithm(a, axis)
 
@@ -28,7 +30,9 @@ def _on_stand_ins(function: Function) -> Function:
     """For a function that looks only at shapes and dtypes."""
 
     def stand_in(value: Any) -> Any:
-        return np.broadcast_to(np.zeros((), value.dtype), value.shape) if isinstance(value, CudaArray) else value
+        return (
+            np.broadcast_to(np.zeros((), value.dtype), value.shape) if isinstance(value, CudaArray) else value
+        )
 
     return lambda *args, **keywords: function(*map(stand_in, args), **keywords)
 
@@ -81,12 +85,22 @@ _OFFERED: dict[Function, Function] = {
     np.full_like: creation.full_like,
     **{
         function: _on_stand_ins(function)
-        for function in (np.shape, np.ndim, np.size, np.result_type, np.can_cast, np.iscomplexobj, np.isrealobj)
+        for function in (
+            np.shape,
+            np.ndim,
+            np.size,
+            np.result_type,
+            np.can_cast,
+            np.iscomplexobj,
+            np.isrealobj,
+        )
     },
 }
 
 
-def dispatch(function: Function, types: Collection[type], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+def dispatch(
+    function: Function, types: Collection[type], args: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
     if not all(issubclass(kind, (CudaArray, np.ndarray)) for kind in types):
         return NotImplemented
     if function in _OFFERED:

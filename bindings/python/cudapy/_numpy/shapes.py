@@ -45,9 +45,13 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0, *, dtype: Any = Non
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for part in parts:
         if part.ndim != first.ndim or (part.shape[:axis], part.shape[axis + 1 :]) != (before, after):
-            raise ValueError(f"arrays of shapes {first.shape} and {part.shape} cannot be joined along axis {axis}")
+            raise ValueError(
+                f"arrays of shapes {first.shape} and {part.shape} cannot be joined along axis {axis}"
+            )
     dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
-    joined = _native.empty((*before, sum(part.shape[axis] for part in parts), *after), dtype, "C", first.device, None)
+    joined = _native.empty(
+        (*before, sum(part.shape[axis] for part in parts), *after), dtype, "C", first.device, None
+    )
     start = 0
     for part in parts:
         joined[(slice(None),) * axis + (slice(start, start + part.shape[axis]),)] = part

@@ -56,4 +56,6 @@ def scan_tile(itemsize: int) -> tuple[int, int, int]:
 
 def sort_items(key_bytes: int, payload_bytes: int) -> int:
     """The keys that a thread ranks. They pass through shared memory with their payloads."""
-    return max(1, settings.sort_lane_bytes * (3 if payload_bytes else 2) // 2 // (max(key_bytes, 4) + payload_bytes))
+    return max(
+        1, settings.sort_lane_bytes * (3 if payload_bytes else 2) // 2 // (max(key_bytes, 4) + payload_bytes)
+    )

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from cudapy.cuda_array import CudaArray
 from cudapy.cuda import _jumps
 from cudapy.cuda.memory import device_array
+from cudapy.cuda_array import CudaArray
 from cudapy.types import from_dtype
 
 __all__ = [

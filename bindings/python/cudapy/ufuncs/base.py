@@ -31,7 +31,9 @@ _IDLE_OPTIONS = ("cache", "nopython")
 def style_for(target: str | None, options: dict[str, Any]) -> Style:
     if not isinstance(target, str | None) or target not in _TARGETS:
         raise ValueError(f"the target is 'gpu', 'cuda', 'parallel', 'cpu' or None, not {target!r}")
-    return Style(make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS}))
+    return Style(
+        make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS})
+    )
 
 
 class Ufunc(PickledByValue):
@@ -98,7 +100,9 @@ class Ufunc(PickledByValue):
         return Site(operands, _TARGETS[self.target])
 
     def _style_on(self, device: Device) -> Style:
-        return self._style._replace(serial=True) if self.target == "cpu" and not device.is_gpu else self._style
+        return (
+            self._style._replace(serial=True) if self.target == "cpu" and not device.is_gpu else self._style
+        )
 
     def _refuse_types(self, given: Sequence[Any], known: Sequence[Sequence[np.dtype[Any]]]) -> TypeError:
         def spelt(kinds: Sequence[Any]) -> str:

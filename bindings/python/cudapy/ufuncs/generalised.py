@@ -46,7 +46,14 @@ class Generalised(Ufunc):
         self._dtypes = [self._element_dtypes(signature) for signature in declared]
 
     def _recipe(self) -> tuple[Any, ...]:
-        return Generalised, (self.py_func, self._declared, self.signature, self.target, self._style, self._writable)
+        return Generalised, (
+            self.py_func,
+            self._declared,
+            self.signature,
+            self.target,
+            self._style,
+            self._writable,
+        )
 
     def _element_dtypes(self, signature: types.Signature) -> list[loops.DType]:
         subject = f"the signature {signature} does not match the layout {self.signature}"
@@ -57,8 +64,13 @@ class Generalised(Ufunc):
         for position, (kind, core) in enumerate(zip(signature.args, self._layout.cores, strict=True)):
             ranks = [len(core)] if core else [1] if position >= self.nin else [0, 1]
             if getattr(kind, "ndim", 0) not in ranks:
-                raise TypeError(f"{subject}: argument {position + 1} is {kind}, but must have {ranks[0]} axes")
-        return [_layouts.as_dtype(kind.dtype if isinstance(kind, types.Array) else kind) for kind in signature.args]
+                raise TypeError(
+                    f"{subject}: argument {position + 1} is {kind}, but must have {ranks[0]} axes"
+                )
+        return [
+            _layouts.as_dtype(kind.dtype if isinstance(kind, types.Array) else kind)
+            for kind in signature.args
+        ]
 
     def _check(self) -> None:
         """Raises the compile errors of every signature, unless a global is not bound yet."""
@@ -70,7 +82,9 @@ class Generalised(Ufunc):
         """Each argument's dtype, and its declared type. Either is None where the argument decides."""
         if not self._declared:
             if any(out is None for out in outs):
-                raise TypeError(f"{self.__name__}() has no signatures to give its outputs a type; pass them in")
+                raise TypeError(
+                    f"{self.__name__}() has no signatures to give its outputs a type; pass them in"
+                )
             return [None] * self.nargs, [None] * self.nargs
         given = [weak_type_of(operand) for operand in operands]
         candidates = [dtypes[: self.nin] for dtypes in self._dtypes]
@@ -79,9 +93,13 @@ class Generalised(Ufunc):
             raise self._refuse_types(given, candidates)
         return self._dtypes[chosen], self._declared[chosen].args
 
-    def _run(self, site: Site, operands: list[Any], outs: tuple[Any, ...], /, casting: str = "same_kind") -> Any:
+    def _run(
+        self, site: Site, operands: list[Any], outs: tuple[Any, ...], /, casting: str = "same_kind"
+    ) -> Any:
         dtypes, kinds = self._choose(operands, outs)
-        inputs = [self._input(site, position, operands[position], dtypes[position]) for position in range(self.nin)]
+        inputs = [
+            self._input(site, position, operands[position], dtypes[position]) for position in range(self.nin)
+        ]
         targets = [None if out is None else site.bring_output(as_output(out)) for out in outs]
         shapes = [None if array is None else array.shape for array in (*inputs, *targets)]
         loop, cores = self._layout.match(self.__name__, shapes)
@@ -90,14 +108,17 @@ class Generalised(Ufunc):
             for target, core, dtype in zip(targets, cores[self.nin :], dtypes[self.nin :], strict=True)
         ]
         inputs = [
-            array.copy() if any(may_overlap(array, output) for output in outputs) else array for array in inputs
+            array.copy() if any(may_overlap(array, output) for output in outputs) else array
+            for array in inputs
         ]
         self._launch([*inputs, *outputs], kinds, loop, cores)
         for target, output in zip(targets, outputs, strict=True):
             if target is not None and target is not output:
                 target[...] = output
         site.finish()
-        results = [site.deliver(array) if out is None else out for array, out in zip(outputs, outs, strict=True)]
+        results = [
+            site.deliver(array) if out is None else out for array, out in zip(outputs, outs, strict=True)
+        ]
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def _input(self, site: Site, position: int, operand: Any, dtype: Any) -> CudaArray:
@@ -128,7 +149,9 @@ class Generalised(Ufunc):
             steps = tuple(run.strides[position] for run in runs)
             views.append(_native.view(array, 0, extents + shape, steps + strides, None))
         arguments = self.py_func, tuple(views), extents[:-1]
-        for_each(_call_once, extents[-1], math.prod(extents[:-1]), arguments, self._style_on(arrays[0].device))
+        for_each(
+            _call_once, extents[-1], math.prod(extents[:-1]), arguments, self._style_on(arrays[0].device)
+        )
 
 
 def _leading(array: CudaArray, rank: int) -> CudaArray:
@@ -149,7 +172,9 @@ def _output(site: Site, target: CudaArray | None, shape: Shape, dtype: Any, cast
 def _call_once(column: Any, row: Any, function: Any, arrays: Any, rows: Any) -> None:
     position = (*unravel(row, rows), column)
     if function(*[array[position] for array in arrays]) is not None:
-        cp._refuse("a guvectorize function cannot return a value; store it in the output, as in out[0] = value")
+        cp._refuse(
+            "a guvectorize function cannot return a value; store it in the output, as in out[0] = value"
+        )
 
 
 def guvectorize(

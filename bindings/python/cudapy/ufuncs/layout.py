@@ -46,7 +46,9 @@ class Layout:
             loops.append(shape[: len(shape) - len(core)])
             for axis, extent in zip(core, shape[len(loops[-1]) :], strict=True):
                 if extents.setdefault(axis, extent) != extent:
-                    raise ValueError(f"{subject} in {self.text}, where {axis} is {extents[axis]}, not {extent}")
+                    raise ValueError(
+                        f"{subject} in {self.text}, where {axis} is {extents[axis]}, not {extent}"
+                    )
         if unknown := [axis for core in self.outputs for axis in core if axis not in extents]:
             raise ValueError(
                 f"no input of {name}() gives the extent {unknown[0]} in {self.text}; pass the output array"

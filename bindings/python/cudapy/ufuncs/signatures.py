@@ -13,7 +13,9 @@ from cudapy._parallel.launching import Function
 from cudapy._parallel.loops import DType
 
 _KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
-_NUMBERS = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+_NUMBERS = (
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+)
 
 
 def read_signatures(given: Any) -> list[types.Signature]:
@@ -47,7 +49,9 @@ def choose(given: Sequence[Any], candidates: Sequence[Sequence[DType]]) -> int |
     type when no array is of so high a kind.
     """
     highest = max((_kind_of(kind) for kind in given if isinstance(kind, np.dtype)), default=-1)
-    settled = [kind if isinstance(kind, np.dtype) or _kind_of(kind) <= highest else np.dtype(kind) for kind in given]
+    settled = [
+        kind if isinstance(kind, np.dtype) or _kind_of(kind) <= highest else np.dtype(kind) for kind in given
+    ]
     for kinds, casting in ((settled, "no"), (settled, "safe"), (given, "safe")):
         for index, parameters in enumerate(candidates):
             if all(_fits(kind, wanted, casting) for kind, wanted in zip(kinds, parameters, strict=True)):
@@ -58,7 +62,9 @@ def choose(given: Sequence[Any], candidates: Sequence[Sequence[DType]]) -> int |
 def _fits(given: Any, wanted: DType, casting: Any) -> bool:
     if not isinstance(given, np.dtype):
         return wanted.names is None and _kind_of(given) <= _kind_of(wanted)
-    return given == wanted or (given.names is None and wanted.names is None and np.can_cast(given, wanted, casting))
+    return given == wanted or (
+        given.names is None and wanted.names is None and np.can_cast(given, wanted, casting)
+    )
 
 
 def choosing(functions: Sequence[Function], candidates: Sequence[Sequence[DType]]) -> Function:
@@ -66,14 +72,18 @@ def choosing(functions: Sequence[Function], candidates: Sequence[Sequence[DType]
     chosen = functions[-1]
     for casting in ("safe", "no"):
         for function, parameters in reversed(list(zip(functions, candidates, strict=True))):
-            chosen = _if_accepted(tuple(_accepted(wanted, casting) for wanted in parameters), function, chosen)
+            chosen = _if_accepted(
+                tuple(_accepted(wanted, casting) for wanted in parameters), function, chosen
+            )
     return chosen
 
 
 def _accepted(wanted: DType, casting: str) -> tuple[bool, tuple[DType, ...]]:
     """Whether a Python float fits, and the dtypes that do."""
     dtypes = {wanted, *map(np.dtype, _NUMBERS.split())}
-    return _fits(float, wanted, casting), tuple(sorted((d for d in dtypes if _fits(d, wanted, casting)), key=str))
+    return _fits(float, wanted, casting), tuple(
+        sorted((d for d in dtypes if _fits(d, wanted, casting)), key=str)
+    )
 
 
 def _if_accepted(accepted: Any, function: Function, otherwise: Function) -> Function:
