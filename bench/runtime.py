@@ -173,9 +173,11 @@ def _allocations() -> Table:
 
 def _our_replay() -> Work:
     cp = require("cudapy")
-    stream, launches = cp.Stream(), _our_launches("cudapy", GRAPH_KERNELS)
+    stream, (x, y) = cp.Stream(), _vectors(cp)
     with cp.capture() as graph:
-        launches()
+        for _ in range(GRAPH_KERNELS):
+            # CuPy's geometry. Given only a thread count, the launcher would pick smaller blocks.
+            _axpy()[1, THREADS](2.0, x, y)
     return lambda: (graph.launch(stream), stream.synchronize())
 
 
