@@ -356,7 +356,7 @@ class FunctionEmitter {
     emit_region(inst.regions[0]);
     enter(latch, carried);
     unit_.set_location(inst.location);
-    if (metering_of(source_, inst) == Metering::EachIteration) {
+    if (metering(inst) == Metering::EachIteration) {
       end_thread_if(target_.spend(builder_.getInt64(1)));
     }
   }
@@ -371,34 +371,70 @@ class FunctionEmitter {
     jump(head, carried);
   }
 
+  Metering metering(const Inst& loop) const {
+    return target_.is_metered() ? metering_of(source_, loop) : Metering::None;
+  }
+
+  /// The top of a loop that counts.
+  struct Head {
+    Join join;
+    llvm::PHINode* counter;
+  };
+
+  Head enter_head(const Inst& loop, Value* start, ValueIds initial) {
+    const ValueIds carried = ir::carried_values(source_, loop);
+    Head head{make_join(carried, "for"), nullptr};
+    head.counter = llvm::PHINode::Create(start->getType(), 2, "counter", head.join.block);
+    head.counter->addIncoming(start, builder_.GetInsertBlock());
+    jump(head.join, initial);
+    enter(head.join, carried);
+    return head;
+  }
+
+  /// Goes back to `head` if `condition` holds, and else on in a new block.
+  void repeat_if(Value* condition, const Head& head, Value* next, ValueIds carried) {
+    head.counter->addIncoming(next, builder_.GetInsertBlock());
+    bring(head.join, carried);
+    llvm::BasicBlock* after = new_block(builder_);
+    builder_.CreateCondBr(condition, head.join.block, after);
+    builder_.SetInsertPoint(after);
+  }
+
   void emit_for(ir::InstId id, const Join& end) {
     const Inst& inst = source_[id];
     const ValueIds carried = ir::carried_values(source_, inst);
     Value* start = operand(inst, 0);
+    Value* stop = operand(inst, 1);
     Value* step = operand(inst, 2);
-    const Range range(builder_, inst.hints, operand(inst, 1), step);
+    const Range whole(builder_, inst.hints, stop, step);
     llvm::BasicBlock* entered = new_block(builder_);
     bring(end, ir::initial_values(inst));
-    builder_.CreateCondBr(range.includes(start), entered, end.block);
-
+    builder_.CreateCondBr(whole.includes(start), entered, end.block);
     builder_.SetInsertPoint(entered);
-    if (metering_of(source_, inst) == Metering::OnEntry) {
+
+    std::optional<Head> strip;
+    if (metering(inst) == Metering::InStrips) {
+      strip = enter_head(inst, start, ir::initial_values(inst));
+      start = strip->counter;
+      stop = builder_.CreateAdd(start,
+                                builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, whole.distance(start),
+                                                               integer_like(start, kStrip)));
+    }
+    const Range range(builder_, inst.hints, stop, step);
+    if (strip || metering(inst) == Metering::OnEntry) {
       end_thread_if(target_.spend(builder_.CreateZExt(range.distance(start), builder_.getInt64Ty())));
     }
-    const Join head = make_join(carried, "for");
-    llvm::PHINode* counter = llvm::PHINode::Create(start->getType(), 2, "counter", head.block);
-    counter->addIncoming(start, builder_.GetInsertBlock());
-    jump(head, ir::initial_values(inst));
-    enter(head, carried);
-    values_[ir::counter_of(source_, inst).index] = counter;
+    const Head head = enter_head(inst, start, strip ? carried : ir::initial_values(inst));
+    values_[ir::counter_of(source_, inst).index] = head.counter;
     emit_iteration(id);
 
     const bool no_overflow = inst.hints.narrow;
-    Value* next = builder_.CreateAdd(counter, step, "", no_overflow && inst.hints.natural, no_overflow);
-    counter->addIncoming(next, builder_.GetInsertBlock());
-    bring(head, carried);
-    bring(end, carried);
-    builder_.CreateCondBr(range.goes_on(counter, next), head.block, end.block);
+    Value* next = builder_.CreateAdd(head.counter, step, "", no_overflow && inst.hints.natural, no_overflow);
+    repeat_if(range.goes_on(head.counter, next), head, next, carried);
+    if (strip) {
+      repeat_if(whole.goes_on(head.counter, next), *strip, next, carried);
+    }
+    jump(end, carried);
   }
 
   Unit& unit_;

@@ -162,15 +162,18 @@ Value* Memory::update_atomically(ir::AtomicOp op, ir::Type type, Value* address,
     return builder_.CreateBitCast(old, operand->getType());
   }
 
+  return replace(type, address, [&](Value* old) { return arithmetic_.combine(op, type, old, operand); });
+}
+
+Value* Memory::replace(ir::Type type, Value* address, llvm::function_ref<Value*(Value*)> change) {
   llvm::LoadInst* first = builder_.CreateLoad(builder_.getIntNTy(ir::bit_width(type)), address);
   first->setAtomic(kRelaxed, atomic_scope());
   llvm::BasicBlock* attempt = new_block(builder_, "attempt");
   builder_.CreateBr(attempt);
   builder_.SetInsertPoint(attempt);
   llvm::PHINode* expected = builder_.CreatePHI(first->getType(), 2);
-  Value* old = builder_.CreateBitCast(expected, operand->getType());
-  Value* found =
-      compare_swap(address, expected, bits_of(builder_, arithmetic_.combine(op, type, old, operand)));
+  Value* old = builder_.CreateBitCast(expected, value_type(unit_.context(), type));
+  Value* found = compare_swap(address, expected, bits_of(builder_, change(old)));
   expected->addIncoming(first, first->getParent());
   expected->addIncoming(found, builder_.GetInsertBlock());
   branch_rarely(builder_, builder_.CreateICmpNE(found, expected), attempt);

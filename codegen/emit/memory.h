@@ -29,6 +29,10 @@ class Memory {
   /// Any op of shape `Memory`. `values` are its operands after the offset.
   Results access(const ir::Function& function, const ir::Inst& inst, llvm::Value* address, Operands values);
 
+  /// Replaces a value with `change` of it, atomically, and gives the old one. `change` may run several times.
+  llvm::Value* replace(ir::Type type, llvm::Value* address,
+                       llvm::function_ref<llvm::Value*(llvm::Value*)> change);
+
  private:
   llvm::Value* constant_table(std::size_t allocation);
   Results load(Payload payload, llvm::Value* address, llvm::Align alignment);

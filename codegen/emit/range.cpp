@@ -3,6 +3,8 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "codegen/emit/support.h"
+#include "ir/analysis/flow.h"
+#include "ir/fold.h"
 
 namespace cudapy::codegen {
 
@@ -33,17 +35,21 @@ Value* Range::distance(Value* counter) const {
 }
 
 Metering metering_of(const ir::Function& function, const ir::Inst& loop) {
-  if (loop.op == ir::Op::Loop) {
-    return Metering::EachIteration;
+  constexpr std::int64_t kShort = 64;
+  bool is_leaf = loop.op == ir::Op::For;
+  function.walk(loop.regions[0],
+                [&](ir::InstId, const ir::Inst& inst) { is_leaf = is_leaf && !ir::is_loop(inst.op); });
+  if (loop.op == ir::Op::For) {
+    const std::optional<ir::Word> start = function.constant(loop.operands[0]);
+    const std::optional<ir::Word> stop = function.constant(loop.operands[1]);
+    const ir::Wide length = start && stop
+                                ? ir::number_of(ir::Type::I64, *stop) - ir::number_of(ir::Type::I64, *start)
+                                : INT64_MAX;
+    if (-kStrip <= length && length <= kStrip) {
+      return -kShort <= length && length <= kShort && is_leaf ? Metering::None : Metering::OnEntry;
+    }
   }
-  constexpr ir::Word kShort = 64;
-  const std::optional<ir::Word> start = function.constant(loop.operands[0]);
-  const std::optional<ir::Word> stop = function.constant(loop.operands[1]);
-  if (start && stop && std::min(*stop - *start, *start - *stop) <= kShort) {
-    return Metering::None;
-  }
-  // A narrow loop ends within seconds unless it holds another, which is metered itself.
-  return loop.hints.narrow ? Metering::OnEntry : Metering::EachIteration;
+  return is_leaf && loop.hints.regular ? Metering::InStrips : Metering::EachIteration;
 }
 
 }  // namespace cudapy::codegen

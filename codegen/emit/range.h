@@ -27,7 +27,15 @@ class Range {
 };
 
 /// How a loop tells `Target::spend` of its iterations.
-enum class Metering : std::uint8_t { None, OnEntry, EachIteration };
+enum class Metering : std::uint8_t {
+  None,
+  OnEntry,
+  InStrips,  ///< An inner loop runs up to `kStrip` of the range at a time, so that LLVM can still vectorise
+             ///< it.
+  EachIteration,
+};
+
+inline constexpr std::int64_t kStrip = 1 << 16;
 
 Metering metering_of(const ir::Function& function, const ir::Inst& loop);
 

@@ -43,6 +43,8 @@ class Target {
   /// `fence`, `identify`, `sleep`, `asm` and every op that converges. `function` holds `inst`.
   virtual Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) = 0;
 
+  /// Whether loops should call `spend`.
+  virtual bool is_metered() const { return false; }
   /// Announces `steps` (an `i64`) loop iterations or calls, so that a long run can be interrupted. The
   /// result is as for `poll`.
   virtual llvm::Value* spend(llvm::Value* /*steps*/) { return nullptr; }

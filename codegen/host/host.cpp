@@ -11,6 +11,16 @@
 namespace cudapy::codegen::host {
 namespace {
 
+/// LLVM's inliner and its analyses of loops take more than linear time, so large code goes without them.
+std::string_view choose_passes(llvm::Module& module) {
+  constexpr unsigned kLarge = 4000;
+  if (module.getInstructionCount() <= kLarge) {
+    return "default<O2>";
+  }
+  return "coro-early,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg),"
+         "cgscc(coro-split),coro-cleanup,globaldce";
+}
+
 /// Assumes that every value gets a stack slot of its own.
 std::int64_t bound_stack(const Unit& unit, int lanes) {
   constexpr std::int64_t kFrameOverhead = 512;
@@ -45,7 +55,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   } else {
     emit_run_blocks(unit, *kernel, lanes);
   }
-  unit.optimize("default<O2>");
+  unit.optimize(choose_passes(unit.module()));
   describe(unit, {.resumable = host.suspends() ? 1 : 0,
                   .sanitized = target.sanitize ? 1 : 0,
                   .lanes = lanes,

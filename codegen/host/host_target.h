@@ -46,6 +46,7 @@ class HostTarget : public Target {
   /// Checkpoints and the scheduler already notice another thread's failure.
   llvm::Value* poll() override { return nullptr; }
   Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) override;
+  bool is_metered() const override { return true; }
   llvm::Value* spend(llvm::Value* steps) override;
   void before_repeating(const ir::Inst& loop) override;
   void observe(const ir::Function& function, const ir::Inst& access, llvm::Value* address) override;

@@ -16,8 +16,8 @@
 namespace cudapy::runtime::cpu {
 namespace {
 
-/// Waking the pool costs about this many seconds.
-constexpr double kWorthSharing = 30e-6;
+/// About what it costs to wake the pool.
+constexpr std::chrono::microseconds kWorthSharing(30);
 
 std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
@@ -33,15 +33,16 @@ class HostExecutable : public Executable {
       return;
     }
     check_fit(threads);
-    const int cores = is_worth_sharing(threads) ? core_count() : 1;
+    const bool may_share =
+        code_.description.sanitized == 0 || Sanitizer::may_share_work(code_.traits, threads);
+    const int cores = may_share ? core_count() : 1;
     abi::LaunchFrame frame{params.data(), dispatch.grid, dispatch.block, dispatch.threads.x,
                            dispatch.shared_bytes};
     if (free_layout) {
       frame.block = piece_of_row(dispatch.threads, cores);
       frame.grid = {divide_up(dispatch.threads.x, frame.block.x), dispatch.threads.y, dispatch.threads.z};
     }
-    const int workers = static_cast<int>(std::min<std::int64_t>(cores, frame.grid.volume()));
-    seconds_per_thread_ = run(frame, workers) / threads;
+    run(frame, threads, cores);
   }
 
   std::optional<ResourceUsage> usage(const Dispatch& /*dispatch*/) const override { return std::nullopt; }
@@ -71,31 +72,37 @@ class HostExecutable : public Executable {
     check(kMaxThreads, "on the CPU");
   }
 
-  bool is_worth_sharing(double threads) const {
-    return threads * seconds_per_thread_ >= kWorthSharing &&
-           (code_.description.sanitized == 0 || Sanitizer::may_share_work(code_.traits, threads));
-  }
-
   /// Long enough to cost little, and short enough to share out evenly.
   std::int64_t piece_of_row(Dim3 threads, int cores) const {
     constexpr std::int64_t kLongest = 4096;
     constexpr std::int64_t kPiecesPerCore = 32;
     const std::int64_t lanes = code_.description.lanes;
-    const std::int64_t even = cores == 1 ? threads.x : threads.volume() / (kPiecesPerCore * cores);
+    const std::int64_t even = threads.volume() / (kPiecesPerCore * cores);
     return divide_up(std::clamp<std::int64_t>(even, 1, std::min(kLongest, threads.x)), lanes) * lanes;
   }
 
-  /// Gives about the seconds that one core would have needed.
-  double run(const abi::LaunchFrame& frame, int workers) const {
-    Launch launch(code_, frame, workers);
+  // A launch that should be brief starts on this thread alone, unless its blocks may wait for each other.
+  void run(const abi::LaunchFrame& frame, double threads, int cores) {
+    using Seconds = std::chrono::duration<double>;
+    Launch launch(code_, frame);
     const auto start = std::chrono::steady_clock::now();
+    int workers = 1;
     {
       const Blocking blocking;
-      share_work(workers - 1, [&] { work_on(launch); }, [&] { launch.checkpoint(); });
+      if (Seconds(threads * seconds_per_thread_) < kWorthSharing && !code_.traits.may_wait &&
+          !code_.traits.uses_grid_barrier) {
+        launch.try_alone_for(kWorthSharing);
+        work_on(launch);
+      }
+      if (launch.unclaimed() > 0) {
+        workers = static_cast<int>(std::min<std::int64_t>(cores, launch.unclaimed()));
+        launch.share_among(workers);
+        share_work(workers - 1, [&] { work_on(launch); }, [&] { launch.checkpoint(); });
+      }
     }
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    const Seconds elapsed = std::chrono::steady_clock::now() - start;
+    seconds_per_thread_ = elapsed.count() * (elapsed < kWorthSharing ? 1 : workers) / threads;
     launch.finish();
-    return elapsed.count() * (elapsed.count() < kWorthSharing ? 1 : workers);
   }
 
   Code code_;

@@ -26,24 +26,31 @@ bool is_finding(const std::exception_ptr& error) {
 
 }  // namespace
 
-Launch::Launch(const Code& code, const abi::LaunchFrame& frame, int workers)
+Launch::Launch(const Code& code, const abi::LaunchFrame& frame)
     : code_(code),
       frame_(frame),
       blocks_(frame.grid.volume()),
-      workers_(workers),
       sanitizer_(code.description.sanitized != 0 ? std::make_unique<Sanitizer>() : nullptr),
       next_poll_(Clock::now() + kPollInterval),
       blocks_alive_(blocks_) {}
 
 Launch::~Launch() = default;
 
+void Launch::share_among(int workers) {
+  workers_ = workers;
+  alone_until_.reset();
+}
+
+void Launch::try_alone_for(std::chrono::nanoseconds patience) { alone_until_ = Clock::now() + patience; }
+
 BlockRange Launch::claim(std::int64_t limit) {
   constexpr std::int64_t kSharesPerWorker = 4;
-  const std::int64_t left = blocks_ - next_block_.load(std::memory_order_relaxed);
-  if (left <= 0) {
+  constexpr std::int64_t kGrowth = 3;
+  const std::int64_t left = unclaimed();
+  if (left <= 0 || (alone_until_ && left < blocks_ && Clock::now() > *alone_until_)) {
     return {};
   }
-  const std::int64_t share = workers_ == 1 ? left : left / (kSharesPerWorker * workers_);
+  const std::int64_t share = alone_until_ ? kGrowth * (blocks_ - left) : left / (kSharesPerWorker * workers_);
   const std::int64_t count = std::max<std::int64_t>(1, std::min(share, limit));
   const std::int64_t first = next_block_.fetch_add(count, std::memory_order_relaxed);
   return {first, std::min(first + count, blocks_)};

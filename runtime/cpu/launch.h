@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -27,7 +28,7 @@ struct BlockRange {
 class Launch {
  public:
   /// The calling thread is the one that talks to the host program.
-  Launch(const Code& code, const abi::LaunchFrame& frame, int workers);
+  Launch(const Code& code, const abi::LaunchFrame& frame);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch();
@@ -36,6 +37,12 @@ class Launch {
   const abi::LaunchFrame& frame() const { return frame_; }
   /// Null unless the code is instrumented.
   Sanitizer* sanitizer() const { return sanitizer_.get(); }
+
+  // How `claim` deals blocks out. They are called while no worker runs.
+  void share_among(int workers);
+  /// For the calling thread alone, which gets no more blocks once the time has passed.
+  void try_alone_for(std::chrono::nanoseconds patience);
+  std::int64_t unclaimed() const { return blocks_ - next_block_.load(std::memory_order_relaxed); }
 
   /// Takes blocks that nobody has run: fewer as the end nears, and at most `limit`.
   BlockRange claim(std::int64_t limit);
@@ -74,7 +81,8 @@ class Launch {
   const Code& code_;
   const abi::LaunchFrame frame_;
   const std::int64_t blocks_;
-  const int workers_;
+  int workers_ = 1;
+  std::optional<Clock::time_point> alone_until_;
   const std::unique_ptr<Sanitizer> sanitizer_;
   const std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_poll_;

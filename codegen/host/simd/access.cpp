@@ -235,7 +235,34 @@ void GangMemory::scatter(const Part& part, Value* vector) {
   });
 }
 
+// Lanes that update one address take their turns in a register, and then make one atomic change between them.
+Value* GangMemory::update_together(const Part& part) {
+  const Inst& inst = part.inst;
+  const ir::Type type = kernel_.type_of(inst.result());
+  Value* pointer = values_.get(inst.operands[0]);
+  Value* address = scalar_.address(pointer, values_.get(inst.operands[1]), part.layout);
+  const LaneBuffer operands(builder_, values_.vector(inst.operands[2]));
+  const LaneBuffer old(builder_, llvm::Constant::getNullValue(lanes_.vector_of(part.element)));
+  Value* running = stack_slot(builder_, part.element);
+  scalar_.replace(type, address, [&](Value* found) {
+    builder_.CreateStore(found, running);
+    lanes_.for_each(part.mask, [&](Value* lane) {
+      Value* before = builder_.CreateLoad(part.element, running);
+      old.set(lane, before);
+      builder_.CreateStore(values_.scalar_arithmetic().combine(inst.attribute_as<ir::AtomicOp>(), type,
+                                                               before, operands.get(lane)),
+                           running);
+    });
+    return builder_.CreateLoad(part.element, running);
+  });
+  return old.whole();
+}
+
 Value* GangMemory::update(const Part& part) {
+  if (part.inst.op == Op::Atomic && values_[part.inst.operands[0]].is_uniform() &&
+      values_[part.inst.operands[1]].is_uniform()) {
+    return update_together(part);
+  }
   const LaneBuffer places(builder_, addresses(part));
   const LaneBuffer old(builder_, llvm::Constant::getNullValue(lanes_.vector_of(part.element)));
   std::deque<LaneBuffer> operands;

@@ -49,6 +49,7 @@ class GangMemory {
   void store(const Part& part, llvm::Value* vector);
   void scatter(const Part& part, llvm::Value* vector);
   llvm::Value* update(const Part& part);
+  llvm::Value* update_together(const Part& part);
 
   Builder& builder_;
   const ir::Module& module_;

@@ -36,8 +36,9 @@ Range Counter::range() {
 }
 
 Value* Counter::distance() {
-  Value* start = shaped(values_[loop_.operands[0]]);
-  return builder_.CreateZExt(range().distance(start), builder_.getInt64Ty());
+  Value* start = values_.get(loop_.operands[0]);
+  Value* difference = builder_.CreateSub(values_.get(loop_.operands[1]), start);
+  return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::abs, difference, builder_.getFalse());
 }
 
 Spread Counter::at(Value* state) {

@@ -13,9 +13,7 @@ class Counter {
   Counter(Builder& builder, const ir::Function& kernel, const ir::Inst& loop, const Lanes& lanes,
           GangValues& values);
 
-  /// Whether all lanes have the same range.
-  bool is_uniform() const { return uniform_; }
-  /// Of a uniform range from its start, as an `i64`.
+  /// From the start to the stop, which must be uniform, as an `i64`.
   llvm::Value* distance();
 
   /// Whether the first iteration runs.
@@ -38,7 +36,7 @@ class Counter {
   GangValues& values_;
   ir::ValueId id_;
   llvm::Type* element_;
-  bool uniform_;
+  bool uniform_;   ///< All lanes have the same range.
   bool relative_;  ///< The state is the advance, not the counter.
   llvm::AllocaInst* state_;
 };

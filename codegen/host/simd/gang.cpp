@@ -277,8 +277,10 @@ class GangEmitter {
       counter.emplace(builder_, kernel_, inst, lanes_, values_);
       leave_unless(counter->begin(), end, ir::initial_values(inst));
     }
-    const Metering metering =
-        counter && !counter->is_uniform() ? Metering::EachIteration : metering_of(kernel_, inst);
+    Metering metering = metering_of(kernel_, inst);
+    if (metering == Metering::InStrips) {
+      metering = Metering::EachIteration;
+    }
     if (metering == Metering::OnEntry) {
       spend(counter->distance());
     }

@@ -19,6 +19,13 @@ constexpr int kFewestLanes = 4;
 constexpr std::int64_t kMostLocalBytes = 16 << 10;
 /// Beyond this many instructions, a gang is one vector wide, which compiles sooner and spills less.
 constexpr int kLargeKernel = 1000;
+constexpr int kLargestKernel = 5000;
+
+int size_of(const ir::Function& function) {
+  int size = 0;
+  function.walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst&) { ++size; });
+  return size;
+}
 
 std::string_view find_obstacle(const ir::Module& module, const ir::Traits& traits, const ir::Target& target) {
   const ir::Schedule& schedule = module.schedule;
@@ -28,6 +35,7 @@ std::string_view find_obstacle(const ir::Module& module, const ir::Traits& trait
       {traits.prints || traits.uses_asm, "the kernel uses print or asm"},
       {traits.calls, "the kernel has calls that are not inlined"},
       {traits.local_bytes > kMostLocalBytes, "the kernel's local arrays are large"},
+      {size_of(module.kernel()) > kLargestKernel, "the kernel is too long"},
       {!find_spinning_loops(module).empty(), "a thread may wait for another"},
       {!schedule.free_layout && !schedule.block, "the block's shape is not fixed"},
       {block.x < kFewestLanes, "the block is too narrow"},
@@ -50,9 +58,7 @@ bool collectives_suit(const ir::Function& kernel, const Divergence& divergence) 
 
 // Several vectors give the processor independent work, and share the scalar instructions among more threads.
 int preferred_lanes(const ir::Module& module) {
-  int size = 0;
-  module.kernel().walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst&) { ++size; });
-  const int lanes = std::min(native_lanes() * (size > kLargeKernel ? 1 : 4), kWarpSize);
+  const int lanes = std::min(native_lanes() * (size_of(module.kernel()) > kLargeKernel ? 1 : 4), kWarpSize);
   const std::uint64_t row = module.schedule.free_layout ? lanes : module.schedule.block->x;
   return static_cast<int>(std::min<std::uint64_t>(lanes, std::bit_ceil(row)));
 }

@@ -190,3 +190,17 @@ def test_each_lane_has_its_own_local_arrays_also_through_views():
     out = np.zeros(45, np.int64)
     table(45)(out)
     assert out.tolist() == [(-3 if i % 2 else 3) * i + i + i % 3 for i in range(45)]
+
+
+def test_lanes_that_update_one_address_each_get_their_own_turn():
+    @cp.kernel(tuning="always")
+    def draw(counter, peak, tickets):
+        i = cp.idx
+        if i % 3:
+            tickets[cuda.atomic.add(counter, 0, 1)] = i
+            cuda.atomic.max(peak, 0, i % 1000 * 0.5)
+
+    counter, peak, tickets = np.zeros(1, np.int32), np.zeros(1, np.float32), np.zeros(20_000, np.int64)
+    draw(30_000)(counter, peak, tickets)
+    assert (counter[0], peak[0]) == (20_000, 499.5)
+    assert sorted(tickets) == [i for i in range(30_000) if i % 3]

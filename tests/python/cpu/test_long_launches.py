@@ -54,6 +54,7 @@ def test_local_arrays_may_be_larger_than_the_threads_stack():
 
 def test_ctrl_c_ends_any_kind_of_endless_launch(tmp_path):
     source = """
+        import math
         import signal
         import numpy as np
         import cudapy as cp
@@ -64,9 +65,8 @@ def test_ctrl_c_ends_any_kind_of_endless_launch(tmp_path):
                 pass
 
         def counting(x, n):
-            for k in range(n * 2**31 - 1):
-                for j in range(n * 1000):
-                    x[cp.idx] = x[cp.idx] * 3 + j
+            for k in range(n * 2_000_000_000):
+                x[cp.idx] = math.lgamma(x[cp.idx] % 7 + k)
 
         def spinning(x, n):
             while cuda.atomic.add(x, 0, 0) < n:
@@ -84,17 +84,17 @@ def test_ctrl_c_ends_any_kind_of_endless_launch(tmp_path):
 
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         for function in (looping, counting, spinning, meeting, recursing):
-            launch = cp.kernel(function, tuning="always")[4, 32]
-            launch(np.zeros(128, np.int32), 0)
-            try:
-                signal.setitimer(signal.ITIMER_REAL, 0.2)
-                launch(np.zeros(128, np.int32), 1)
-            except KeyboardInterrupt:
-                launch(np.zeros(128, np.int32), 0)
-                print(function.__name__)
+            for tuning in ("never", "always"):
+                launch = cp.kernel(function, tuning=tuning)[4, 32]
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 0.15)
+                    launch(np.zeros(128, np.int32), 1)
+                except KeyboardInterrupt:
+                    launch(np.zeros(128, np.int32), 0)
+                    print("stopped")
     """
     done = run_python(source, tmp_path, {"CUDAPY_DEVICE": "cpu"})
-    assert done.stdout.split() == ["looping", "counting", "spinning", "meeting", "recursing"], done.stderr
+    assert done.stdout.split() == ["stopped"] * 10, done.stderr
 
 
 def test_a_failure_stops_the_other_cores():
@@ -115,3 +115,33 @@ def test_inline_ptx_is_refused():
 
     with pytest.raises(cp.CompileError, match="GPU"):
         native(1)(np.zeros(1))
+
+
+@pytest.mark.parametrize("step", [1, 7, 65_536, 100_001])
+def test_long_loops_lose_no_iteration_at_their_checkpoints(step):
+    @cp.kernel(tuning="never")
+    def total(start, stop, step, out):
+        acc = 0
+        for k in range(start, stop, step):
+            acc += k * k % 11
+        out[0] = acc
+
+    out = np.zeros(1, np.int64)
+    for start, stop in [(-5, 3 * 65_536 - 5), (0, 65_537), (2**63 - 200_000, 2**63 - 1)]:
+        total(1)(start, stop, step, out)
+        k = np.array(range(start, stop, step))
+        assert out[0] == (k * k % 11).sum()
+
+
+@pytest.mark.parametrize("tuning", ["never", "always"])
+def test_a_long_kernel_with_a_barrier(tuning, monkeypatch):
+    steps = [f"v = (v * 31 + x[t]) % {1009 + n}" for n in range(400)]
+    body = ["t = threadIdx.x", "v = t", *steps, "cuda.syncthreads()", "x[31 - t] = v"]
+    monkeypatch.setenv("CUDAPY_TUNING", tuning)
+    kernel = cp.compile_source("\n    ".join(["from cudapy import cuda\ndef k(x):", *body]), "k")
+    x = np.arange(32)
+    expected = x
+    for n in range(400):
+        expected = (expected * 31 + x) % (1009 + n)
+    kernel[1, 32](x)
+    np.testing.assert_array_equal(x, expected[::-1])
