@@ -26,12 +26,12 @@ def assert_same_bits(actual, expected):
             )
 
 
-def run_python(source, folder, env=None, timeout=120):
+def run_python(source, folder, env=None, timeout=120, arguments=()):
     """Runs `source` as a script in `folder` in a new interpreter, and returns the finished process."""
     script = Path(folder) / "script.py"
     script.write_text(textwrap.dedent(source), encoding="utf-8")
     return subprocess.run(
-        [sys.executable, str(script)],
+        [sys.executable, str(script), *arguments],
         cwd=folder,
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
         capture_output=True,
