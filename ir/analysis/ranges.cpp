@@ -275,6 +275,9 @@ class FunctionAnalysis {
     Intervals reached = initial;
     if (inst.op == Op::Loop || bound_counter(id, inst, state)) {
       reached = settle(id, state, initial);
+    } else {
+      // The results pass through the carried values even so.
+      define_joined(carried_values(function_, inst), initial);
     }
     if (inst.op == Op::For) {
       state.breaks.add(reached);
