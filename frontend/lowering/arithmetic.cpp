@@ -52,6 +52,10 @@ Number shift(Context& context, Op op, const Number& left, const Number& right) {
   return {type, context.code().binary(op, shifted, convert(context, right, type).real)};
 }
 
+bool may_be_negative(const Number& integer) {
+  return ir::is_signed(integer.real.type) && (!integer.is_constant() || integer.approximation() < 0);
+}
+
 Number integer_division(Context& context, Op op, const Number& left, const Number& right) {
   context.check(is_nonzero(context, right), ErrorKind::ZeroDivision,
                 op == Op::Mod ? "integer modulo by zero" : "integer division or modulo by zero");
@@ -182,6 +186,16 @@ NumberType type_of(const Term& term) {
   return term.factor ? promote(term.value.type, term.factor->type) : term.value.type;
 }
 
+std::string_view advice_for_index(const Object& object) {
+  if (object.is(Kind::Number)) {
+    return "; divide with '//', or convert with int()";
+  }
+  if (object.host<value::Builtin>() != nullptr) {
+    return "; take one axis of it, as in threadIdx.x or cuda.grid(1)";
+  }
+  return object.is_tuple() ? "; take one of its items, as in x.shape[0]" : "";
+}
+
 Number value_of(Context& context, const Term& term) {
   return term.factor ? arithmetic(context, Operator::Mult, term.value, *term.factor) : term.value;
 }
@@ -232,6 +246,10 @@ Number arithmetic(Context& context, Operator op, const Number& left, const Numbe
   remark_on_float64(context, type, left, right);
   if (op == Operator::Pow) {
     return power(context, left, right);
+  }
+  const bool divides = op == Operator::FloorDiv || op == Operator::Mod;
+  if (divides && type.scalar == Scalar::UInt64 && (may_be_negative(left) || may_be_negative(right))) {
+    return from_prelude(context, op == Operator::Mod ? "mixed_modulo" : "mixed_floor_divide", left, right);
   }
   const Number first = convert(context, left, type);
   const Number second = convert(context, right, type);
@@ -293,8 +311,7 @@ Number sum_terms(Context& context, Operator op, const Term& left, const Term& ri
 
 Atom as_index(Context& context, const Object& object, std::string_view role) {
   if (!object.is_integral()) {
-    context.fail("{} must be an integer, not {}{}", role, type_name(object),
-                 object.is(Kind::Number) ? "; divide with '//', or convert with int()" : "");
+    context.fail("{} must be an integer, not {}{}", role, type_name(object), advice_for_index(object));
   }
   Atom index = object.atoms.front();
   if (index.type == ir::Type::U64) {

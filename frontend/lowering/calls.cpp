@@ -51,6 +51,18 @@ DeclaredType annotated_type(Context& context, const HostFunction& source, const 
                                  context.host.guards());
 }
 
+std::string_view advice_for_call(const Object& callee) {
+  if (callee.is(Kind::Array) || callee.is_tuple()) {
+    return "index it with square brackets";
+  }
+  if (callee.is(Kind::Number)) {
+    return "it is a number, so leave out the parentheses";
+  }
+  return callee.host<value::Opaque>() != nullptr
+             ? "call it before the launch and pass its result in (cp.rng has random numbers for each thread)"
+             : "call Python functions, types or dataclasses";
+}
+
 bool is_host_function(const Routine& routine) { return routine.code.scope == routine.source->scope; }
 
 Object admit_argument(Context& context, const Routine& routine, std::size_t index, const ast::Arg& parameter,
@@ -262,9 +274,7 @@ Object call_unchecked(Context& context, const Object& callee, const CallArgument
   const std::optional<Schema> schema = find_schema(callee);
   const bool is_callable = schema && schema->of_class && context.host.member(schema->of_class, "__call__");
   if (!callee.is(Kind::Method) && !is_callable) {
-    context.fail("{} cannot be called in a kernel; {}", type_name(callee),
-                 callee.is(Kind::Array) || callee.is_tuple() ? "index it with square brackets"
-                                                             : "call Python functions, types or dataclasses");
+    context.fail("{} cannot be called in a kernel; {}", type_name(callee), advice_for_call(callee));
   }
   CallArguments with_self = arguments;
   with_self.positional.insert(with_self.positional.begin(), is_callable ? callee : callee.items.back());

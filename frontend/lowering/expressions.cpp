@@ -280,6 +280,8 @@ void discard(Context& context, const ast::Expr& expr) {
   const Object result = evaluate_unchecked(context, expr);
   if (result.host<value::Builtin>() != nullptr && !expr.is<ast::Call>()) {
     context.warn(fmt::format("this statement does nothing; to call it, write {}()", context.text(expr)));
+  } else if (expr.is<ast::Compare>()) {
+    context.warn("the result of this comparison is not used; to assign, write '='");
   }
 }
 

@@ -15,6 +15,36 @@ namespace {
 
 bool is_unpacking(const ast::Expr* target) { return target->is<ast::Tuple>() || target->is<ast::List>(); }
 
+/// Whether `name` appears other than as the whole target of an assignment.
+bool is_read(std::string_view name, const ast::Children& code) {
+  const auto in_expression = [&](const ast::Expr* expr) {
+    const auto* found = expr->as<ast::Name>();
+    return found != nullptr ? found->id == name : is_read(name, ast::children(*expr));
+  };
+  const auto in_statement = [&](const ast::Stmt* stmt) {
+    ast::Children parts = ast::children(*stmt);
+    const auto* plain = stmt->as<ast::Assign>();
+    const auto* augmented = stmt->as<ast::AugAssign>();
+    if (plain != nullptr || augmented != nullptr) {
+      const ast::Expr* target = plain != nullptr ? plain->targets.front() : augmented->target;
+      std::erase(parts.exprs, target->is<ast::Name>() ? target : nullptr);
+    }
+    return is_read(name, parts);
+  };
+  return std::ranges::any_of(code.exprs, in_expression) || std::ranges::any_of(code.stmts, in_statement);
+}
+
+void warn_of_lost_result(Context& context, std::string_view name) {
+  const Scope& scope = *context.environment().scope;
+  const std::optional<std::size_t> index = scope.find(name);
+  const bool in_kernel = context.frame->caller == nullptr && context.frame->on_return == nullptr;
+  if (in_kernel && scope.def() != nullptr && index && *index < scope.parameters()->all().size() &&
+      !is_read(name, {.stmts = scope.def()->body})) {
+    context.warn(fmt::format("assigning to the parameter '{0}' changes only this thread's copy, which is never read; "
+        "store into an array, as in {0}[i] = value or cuda.atomic.add({0}, 0, value)", name));
+  }
+}
+
 void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
   const auto star = std::ranges::find_if(targets, &ast::Expr::is<ast::Starred>);
   const bool has_star = star != targets.end();
@@ -262,6 +292,9 @@ void assign(Context& context, const ast::Expr& target, const Object& value) {
   const Visit at(context, target);
   if (const auto* name = target.as<ast::Name>()) {
     write_name(context, name->id, value);
+    if (value.is(Kind::Number)) {
+      warn_of_lost_result(context, name->id);
+    }
   } else if (const auto* subscript = target.as<ast::Subscript>()) {
     const Object object = evaluate(context, *subscript->value);
     set_item(context, object, evaluate(context, *subscript->slice), value);

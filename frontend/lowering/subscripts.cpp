@@ -37,7 +37,7 @@ Atom checked_index(Context& context, Atom index, Atom extent, std::size_t axis) 
     const std::string array = indexed_text(context);
     Message message = message_of(fmt::format("index {{}} is out of bounds for axis {} with size {{}}", axis),
                                  {index, extent});
-    message.push_back({.text = fmt::format(" in '{}'", array)});
+    message.push_back({.text = fmt::format(" in '{}'; check the thread count, or test the index first", array)});
     site = context.add_site(ErrorKind::Index, std::move(message));
     context.module.sites.back().array = array;
   }
@@ -152,9 +152,13 @@ Object tuple_item(Context& context, const Objects& items, const Object& index) {
 }
 
 [[noreturn]] void refuse_subscript(Context& context, const Object& object) {
-  context.fail("'{}' is {}, which cannot be indexed; {}", indexed_text(context), type_name(object),
-               object.is(Kind::Number) ? "pass an array, or use fewer indices"
-                                       : "only arrays, tuples and records can");
+  std::string_view advice = "only arrays, tuples and records can";
+  if (object.is(Kind::Number)) {
+    advice = "pass an array, or use fewer indices";
+  } else if (object.host<std::shared_ptr<const Function>>() != nullptr) {
+    advice = "a kernel cannot launch another, so call it as a helper, or launch both from Python";
+  }
+  context.fail("'{}' is {}, which cannot be indexed; {}", indexed_text(context), type_name(object), advice);
 }
 
 }  // namespace

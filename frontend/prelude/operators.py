@@ -1,4 +1,4 @@
-"""The operators that take more than one instruction. Operands arrive with one type."""
+"""The operators that take more than one instruction. Operands arrive with one type, unless it says otherwise."""
 
 import math
 
@@ -27,6 +27,21 @@ def float_floor_divide(a, b):
     # The quotient is a whole number but for rounding.
     whole = np.floor(quotient)
     return whole + 1 if quotient - whole > 0.5 else whole
+
+
+def mixed_floor_divide(a, b):
+    """Of a uint64 and a signed integer, in either order. Only Python's result is wrapped, not the operands."""
+    size_a, size_b = cp.uint64(abs(a)), cp.uint64(abs(b))
+    quotient = size_a // size_b
+    return np.where(a < 0 or b < 0, -quotient - (quotient * size_b != size_a), quotient)
+
+
+def mixed_modulo(a, b):
+    size_b = cp.uint64(abs(b))
+    rest = cp.uint64(abs(a)) % size_b
+    if rest != 0 and a < 0:
+        return size_b - rest
+    return rest - size_b if rest != 0 and b < 0 else rest
 
 
 def half_power(x):

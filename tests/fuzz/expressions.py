@@ -348,7 +348,8 @@ class Expressions:
         if self.chance(0.2):
             return expression(kind, self.rng.choice(("{} or {}", "{} and {}")), first, second)
         if self.chance(0.1):
-            index = self.small(scope, 1) if self.risks() else _int("{} % 3", self.small(scope, 1))
+            # A constant index that is out of range would be refused at compile time.
+            index = _int("n - {}" if self.risks() else "{} % 3", self.small(scope, 1))
             return expression(kind, "({}, {}, {})[{}]", first, second, self.constant(kind), index)
         return expression(kind, "{} if {} else {}", first, self.condition(scope, depth), second)
 

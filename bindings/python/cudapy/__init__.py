@@ -54,7 +54,9 @@ def _load(name: str) -> _Any:
     elif name in _MODULE_OF:
         value = getattr(_importlib.import_module(_MODULE_OF[name]), name)
     elif (value := _intrinsics.intrinsic(f"cudapy.{name}")) is None:
-        raise AttributeError(f"module 'cudapy' has no attribute '{name}'", name=name)
+        in_numpy = not name.startswith("_") and name in vars(_importlib.import_module("numpy"))
+        advice = f"; try numpy.{name}: most of NumPy's arithmetic takes a CudaArray" if in_numpy else ""
+        raise AttributeError(f"module 'cudapy' has no attribute '{name}'{advice}", name=name)
     globals()[name] = value
     return value
 

@@ -129,7 +129,7 @@ def _classify_object(value: Any) -> Verdict:
         if isinstance(function := getattr(value, attribute, None), FunctionType):
             return "function", function
     if isinstance(value, (BuiltinFunctionType, np.ufunc)):
-        return "opaque", f"the function {value.__name__}(), which is not written in Python"
+        return "opaque", f"the native function {value.__name__}()"
     if hasattr(value, "__wrapped__") and callable(value):
         return "opaque", f"a function wrapped in {_describe(value)}"
     return (

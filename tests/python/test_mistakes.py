@@ -1,0 +1,110 @@
+"""Mistakes that beginners make. Each message must say what to do instead."""
+
+import textwrap
+import warnings
+
+import pytest
+from support import import_file
+
+import cudapy as cp
+
+pytestmark = pytest.mark.once
+
+PREAMBLE = """
+import math, random
+import numpy as np
+import cudapy as cp
+from cudapy import cuda, float32
+
+@cp.kernel
+def scale(a, x):
+    x[cp.idx] *= a
+
+@cp.kernel("void(float32[:], int32)")
+def typed(x, n):
+    x[0] = n
+
+x = np.ones(8, np.float32)
+matrix = np.ones((4, 4), np.float32)
+on_device = cp.asarray(x)
+weights = [1, 2]
+count = 0
+"""
+
+# The code, what it raises, and the advice in the message.
+AROUND_A_KERNEL = {
+    "no thread count": ("scale(2.0, x)", TypeError, "k(n)(args)"),
+    "an array for the thread count": ("scale(x)", TypeError, "k(n)(args)"),
+    "an empty thread count": ("scale()(2.0, x)", TypeError, "k(n)(args)"),
+    "true division for the grid": ("scale[len(x) / 4, 4](2.0, x)", TypeError, "divide with //"),
+    "a thread count in brackets": ("scale[8](2.0, x)", ValueError, "write k(n)"),
+    "all threads in one block": ("scale[1, 4096](2.0, x)", ValueError, "use more blocks"),
+    "more threads than elements": ("scale(9)(2.0, x)", IndexError, "check the thread count"),
+    "too few arguments": ("scale(8)(2.0)", TypeError, "also pass 'x'"),
+    "too many arguments": ("scale(8)(2.0, x, 8)", TypeError, "pass one for each parameter"),
+    "swapped arguments": ("scale(8)(x, 2.0)", cp.CompileError, "pass an array"),
+    "a wrong dtype": ("typed(1)(np.ones(3), 1)", TypeError, "x.astype('float32')"),
+    "a wrong rank": ("typed(1)(matrix, 1)", TypeError, "reshape it"),
+    "a float for an integer": ("typed(1)(x, 1.5)", TypeError, "int(n)"),
+    "a dict as an argument": ("scale(8)({'a': 2}, x)", TypeError, "pass numbers, arrays"),
+    "an array of strings": ("scale(1)(2, np.array(['a']))", TypeError, "use booleans, integers"),
+    "a read-only output": ("scale(8)(2.0, np.broadcast_to(1.0, 8))", ValueError, "pass a writable copy"),
+    "one index for a matrix": ("scale(4)(2.0, matrix)", cp.CompileError, "index the array"),
+    "a thread name in plain Python": ("cuda.grid(1)", TypeError, "launch the function"),
+    "a misspelt option": ("cp.kernel(blocks=64)", TypeError, "the options are block,"),
+    "a misspelt type": ("cp.compile(scale, 'void(flaot, f4[:])')", cp.CompileError, "write one such as"),
+    "NumPy's name under cudapy": ("cp.sin(on_device)", AttributeError, "try numpy.sin"),
+    "the truth of an array": ("assert on_device", ValueError, "use any() or all()"),
+    "a function for host arrays": ("np.roots(on_device)", TypeError, ".numpy()"),
+    "a global named idx": ("idx = 3\ncp.kernel(lambda: print(idx))(1)()", cp.CompileError, "write cp.idx"),
+}
+
+# The body of `def k(x, total)`, which eight threads run.
+IN_A_KERNEL = {
+    "returning a value": ("return x[cp.idx] * 2", cp.CompileError, "store it in an array"),
+    "a result in a scalar": ("total += x[cp.idx]", cp.CudaPyWarning, "cuda.atomic.add(total, 0, value)"),
+    "assigning to the array's name": ("x = 2 * cp.idx", cp.CudaPyWarning, "x[i] = value"),
+    "a result in a global": ("global count\ncount += 1", cp.CompileError, "store the result in an array"),
+    "storing into a global list": ("weights[0] = 1", cp.CompileError, "pass an array"),
+    "comparing for assigning": ("x[cp.idx] == 5", cp.CudaPyWarning, "write '='"),
+    "whole-array arithmetic": ("x = x * 2", cp.CompileError, "index the array"),
+    "a list": ("seen = []", cp.CompileError, "cuda.local.array"),
+    "making an array": ("row = np.zeros(3)", cp.CompileError, "make the array before the launch"),
+    "a NumPy reduction": ("x[0] = np.mean(x)", cp.CompileError, "write a loop"),
+    "an array's method": ("x[0] = x.sum()", cp.CompileError, "loop over its elements"),
+    "the random module": ("x[cp.idx] = random.random()", cp.CompileError, "cp.rng"),
+    "a misspelt local": ("value = 1\nx[0] = valeu", cp.CompileError, "did you mean 'value'"),
+    "a misspelt thread name": ("x[cuda.threadidx.x] = 1", cp.CompileError, "did you mean 'threadIdx'"),
+    "a missing import": ("x[0] = sqrt(2)", cp.CompileError, "from math import sqrt"),
+    "threadIdx without an axis": ("x[cuda.threadIdx] = 1", cp.CompileError, "threadIdx.x"),
+    "calling idx": ("x[cp.idx()] = 1", cp.CompileError, "leave out the parentheses"),
+    "a barrier without parentheses": ("cuda.syncthreads", cp.CudaPyWarning, "write cuda.syncthreads()"),
+    "true division for an index": ("x[cp.idx / 2] = 1", cp.CompileError, "divide with '//'"),
+    "a caret for a power": ("x[0] = x[0] ^ 2", cp.CompileError, "'**'"),
+    "a loop over a length": ("for i in len(x): pass", cp.CompileError, "write range(n)"),
+    "a range over a shape": ("for i in range(x.shape): pass", cp.CompileError, "x.shape[0]"),
+    "a total that starts nowhere": ("acc += x[cp.idx]", UnboundLocalError, "assign it first"),
+    "a neighbour past the end": ("total = x[cp.idx + 1] + total", IndexError, "test the index first"),
+    "a shared array as long as the input": ("s = cuda.shared.array(len(x), float32)", cp.CompileError, "use a literal"),
+    "a launch in a kernel": ("scale[1, 8](2.0, x)", cp.CompileError, "launch both from Python"),
+}
+
+
+def check(folder, code, kind, advice):
+    path = folder / "program.py"
+    path.write_text(f"{PREAMBLE}\n{code}\n")
+    with warnings.catch_warnings(), pytest.raises(kind) as raised:
+        warnings.simplefilter("error", cp.CudaPyWarning)
+        import_file(path)
+    assert advice in str(raised.value)
+
+
+@pytest.mark.parametrize("name", AROUND_A_KERNEL)
+def test_around_a_kernel(name, tmp_path):
+    check(tmp_path, *AROUND_A_KERNEL[name])
+
+
+@pytest.mark.parametrize("name", IN_A_KERNEL)
+def test_in_a_kernel(name, tmp_path):
+    body, kind, advice = IN_A_KERNEL[name]
+    check(tmp_path, f"@cp.kernel\ndef k(x, total):\n{textwrap.indent(body, '    ')}\nk(8)(x, 0.0)", kind, advice)
