@@ -1,11 +1,13 @@
 #include "codegen/emit/machines.h"
 
+#include <llvm-c/Support.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
+#include <array>
 #include <cudapy/error.hpp>
 #include <mutex>
 #include <utility>
@@ -66,6 +68,9 @@ void initialize_llvm() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    // LLVM 22's loop vectoriser can read `a[(i + 2) % 16]` as if it never wrapped. Gangs give us our vectors.
+    const std::array flags{"cudapy", "-vectorize-loops=false", "-interleave-loops=false"};
+    LLVMParseCommandLineOptions(static_cast<int>(flags.size()), flags.data(), nullptr);
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
       throw Error(ErrorKind::Compile, std::string("LLVM could not compile the kernel: ") + reason);
     });

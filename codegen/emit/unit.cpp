@@ -138,9 +138,6 @@ void Unit::optimize(std::string_view passes) {
 
   const std::unique_ptr<LLVMOpaquePassBuilderOptions, decltype(&LLVMDisposePassBuilderOptions)> options(
       LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  // LLVM 22's loop vectoriser can read `a[(i + 2) % 16]` as if it never wrapped. Gangs give us our vectors.
-  LLVMPassBuilderOptionsSetLoopVectorization(options.get(), 0);
-  LLVMPassBuilderOptionsSetLoopInterleaving(options.get(), 0);
   state_->inside_llvm = true;
   LLVMErrorRef error =
       LLVMRunPasses(llvm::wrap(module_), std::string(passes).c_str(),
