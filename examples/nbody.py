@@ -83,7 +83,9 @@ def main():
 
     momentum = sum(velocities(bodies), Vector(0, 0, 0)) * (1 / n)
     assert momentum.length_squared() < 1e-12
-    print(f"{n} bodies, 10 steps on {bodies.device}: total momentum {math.sqrt(momentum.length_squared()):.1e}")
+    print(
+        f"{n} bodies, 10 steps on {bodies.device}: total momentum {math.sqrt(momentum.length_squared()):.1e}"
+    )
 
 
 if __name__ == "__main__":

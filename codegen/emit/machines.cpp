@@ -70,7 +70,7 @@ void initialize_llvm() {
     LLVMInitializeNVPTXAsmPrinter();
     // LLVM 22's loop vectoriser can read `a[(i + 2) % 16]` as if it never wrapped. Gangs give us our vectors.
     const std::array flags{"cudapy", "-vectorize-loops=false", "-interleave-loops=false"};
-    LLVMParseCommandLineOptions(static_cast<int>(flags.size()), flags.data(), nullptr);
+    LLVMParseCommandLineOptions(static_cast<int>(flags.size()), flags.data(), "");
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
       throw Error(ErrorKind::Compile, std::string("LLVM could not compile the kernel: ") + reason);
     });

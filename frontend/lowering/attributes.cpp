@@ -104,7 +104,8 @@ std::optional<Object> find_attribute(Context& context, const Object& object, std
   if (object.host<value::Opaque>() != nullptr) {
     advice = "; kernels can use numbers, tuples, arrays, dataclasses and functions";
   } else if (advice.empty() && !known.empty()) {
-    advice = (object.is(Kind::Array) ? "; loop over its elements, or use what it has: " : "; it has ") + listing(known);
+    advice = (object.is(Kind::Array) ? "; loop over its elements, or use what it has: " : "; it has ") +
+             listing(known);
   }
   context.fail("{} has no attribute '{}' in a kernel{}", type_name(object), name, advice);
 }

@@ -48,8 +48,10 @@ Object read_slot(Context& context, Slot slot, std::string_view name) {
   if (!object.is(Kind::Unbound) && !object.is(Kind::MaybeBound)) {
     return usable(context, object);
   }
-  const std::string complaint =
-      fmt::format("cannot access local variable '{}' where it is not associated with a value; assign it first, on every path", name);
+  const std::string complaint = fmt::format(
+      "cannot access local variable '{}' where it is not associated with a value; assign it first, on every "
+      "path",
+      name);
   if (object.is(Kind::Unbound)) {
     context.code().leave(ir::Op::Fail, {}, context.add_site(ErrorKind::UnboundLocal, message_of(complaint)));
     throw PathEnded();

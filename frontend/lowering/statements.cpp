@@ -40,8 +40,10 @@ void warn_of_lost_result(Context& context, std::string_view name) {
   const bool in_kernel = context.frame->caller == nullptr && context.frame->on_return == nullptr;
   if (in_kernel && scope.def() != nullptr && index && *index < scope.parameters()->all().size() &&
       !is_read(name, {.stmts = scope.def()->body})) {
-    context.warn(fmt::format("assigning to the parameter '{0}' changes only this thread's copy, which is never read; "
-        "store into an array, as in {0}[i] = value or cuda.atomic.add({0}, 0, value)", name));
+    context.warn(
+        fmt::format("assigning to the parameter '{0}' changes only this thread's copy, which is never read; "
+                    "store into an array, as in {0}[i] = value or cuda.atomic.add({0}, 0, value)",
+                    name));
   }
 }
 

@@ -37,7 +37,8 @@ Atom checked_index(Context& context, Atom index, Atom extent, std::size_t axis) 
     const std::string array = indexed_text(context);
     Message message = message_of(fmt::format("index {{}} is out of bounds for axis {} with size {{}}", axis),
                                  {index, extent});
-    message.push_back({.text = fmt::format(" in '{}'; check the thread count, or test the index first", array)});
+    message.push_back(
+        {.text = fmt::format(" in '{}'; check the thread count, or test the index first", array)});
     site = context.add_site(ErrorKind::Index, std::move(message));
     context.module.sites.back().array = array;
   }

@@ -180,8 +180,9 @@ Object cast(Context& context, const Object& object, const DType& dtype) {
   }
   const RecordLayout* layout = dtype.record();
   if (layout == nullptr || !find_schema(object)) {
-    context.fail("cannot convert {} to {}{}", type_name(object), dtype.name(),
-                 object.is(Kind::Array) ? "; index the array to get one element" : "; give it a value of that type");
+    context.fail(
+        "cannot convert {} to {}{}", type_name(object), dtype.name(),
+        object.is(Kind::Array) ? "; index the array to get one element" : "; give it a value of that type");
   }
   Objects fields = values_of(context, object);
   if (fields.size() != layout->fields.size()) {

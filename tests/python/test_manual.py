@@ -37,7 +37,9 @@ def run(script, folder, device, arguments=()):
     return finished.stdout
 
 
-@pytest.mark.parametrize("path", [path for path in PAGES if BLOCK.search(path.read_text())], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if BLOCK.search(path.read_text())], ids=lambda path: path.name
+)
 def test_page(path, tmp_path, device):
     script = script_of(path.read_text(), device)
     if not script:

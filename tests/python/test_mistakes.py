@@ -85,7 +85,11 @@ IN_A_KERNEL = {
     "a range over a shape": ("for i in range(x.shape): pass", cp.CompileError, "x.shape[0]"),
     "a total that starts nowhere": ("acc += x[cp.idx]", UnboundLocalError, "assign it first"),
     "a neighbour past the end": ("total = x[cp.idx + 1] + total", IndexError, "test the index first"),
-    "a shared array as long as the input": ("s = cuda.shared.array(len(x), float32)", cp.CompileError, "use a literal"),
+    "a shared array as long as the input": (
+        "s = cuda.shared.array(len(x), float32)",
+        cp.CompileError,
+        "use a literal",
+    ),
     "a launch in a kernel": ("scale[1, 8](2.0, x)", cp.CompileError, "launch both from Python"),
 }
 
@@ -107,4 +111,6 @@ def test_around_a_kernel(name, tmp_path):
 @pytest.mark.parametrize("name", IN_A_KERNEL)
 def test_in_a_kernel(name, tmp_path):
     body, kind, advice = IN_A_KERNEL[name]
-    check(tmp_path, f"@cp.kernel\ndef k(x, total):\n{textwrap.indent(body, '    ')}\nk(8)(x, 0.0)", kind, advice)
+    check(
+        tmp_path, f"@cp.kernel\ndef k(x, total):\n{textwrap.indent(body, '    ')}\nk(8)(x, 0.0)", kind, advice
+    )

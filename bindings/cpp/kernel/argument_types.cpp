@@ -213,7 +213,8 @@ void check_count(const Declaration& declaration, const Arguments& arguments) {
   throw Error(ErrorKind::Type, fmt::format("{}({}) takes {} argument{}, but {} {} given{}{}",
                                            declaration.name, fmt::join(names, ", "), names.size(),
                                            names.size() == 1 ? "" : "s", given, given == 1 ? "was" : "were",
-                                           missing.empty() ? "; pass one for each parameter" : "; also pass ", fmt::join(missing, ", ")));
+                                           missing.empty() ? "; pass one for each parameter" : "; also pass ",
+                                           fmt::join(missing, ", ")));
 }
 
 }  // namespace

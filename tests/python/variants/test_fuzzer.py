@@ -17,7 +17,9 @@ def fuzz(*arguments):
 
 
 def test_random_kernels_agree_with_cpython(device):
-    summary = fuzz("--count=120", "--size=90", "--launches=4", "--rotate", "--failures=1", "--devices", device)
+    summary = fuzz(
+        "--count=120", "--size=90", "--launches=4", "--rotate", "--failures=1", "--devices", device
+    )
     assert int(summary.split()[0]) > 110
 
 
