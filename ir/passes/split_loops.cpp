@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "ir/analysis/flow.h"
+#include "ir/analysis/invariance.h"
 #include "ir/analysis/linear.h"
 #include "ir/passes/simplify.h"
 #include "ir/rewrite/rewriter.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr std::int64_t kMaxBodySize = 240;
 constexpr std::int64_t kMaxWidenedBodySize = 2400;
 constexpr std::int64_t kLibraryCallSize = 20;
+constexpr std::int64_t kGroupsInLongLoop = 24;
 constexpr std::int64_t kSmallFactor = std::int64_t{1} << 20;
 
 struct Plan {
@@ -26,8 +28,11 @@ struct Plan {
 
 class Splitter : public Rewriter {
  public:
-  Splitter(const Module& module, std::int64_t copies)
-      : Rewriter(module, 0), forms_(source()), copies_(copies) {}
+  Splitter(const Module& module, const Sample& sample, std::int64_t copies)
+      : Rewriter(module, 0),
+        forms_(source()),
+        sampled_(evaluate_invariants(source(), sample.params)),
+        copies_(copies) {}
 
  private:
   void rewrite(InstId id) override {
@@ -100,16 +105,26 @@ class Splitter : public Rewriter {
     return plan;
   }
 
+  /// About how often the loop goes round in the sample; 0 if that depends on data.
+  std::int64_t sampled_trips(const Inst& loop) const {
+    const auto sampled = [&](std::size_t operand) {
+      return static_cast<std::int64_t>(sampled_[loop.operands[operand].index].value_or(0));
+    };
+    return sampled(2) > 0 && sampled(0) >= 0 && sampled(1) > 0 ? (sampled(1) - sampled(0)) / sampled(2) : 0;
+  }
+
   void choose_group(const Inst& loop, std::int64_t size, Plan& plan) const {
     const Linear span = forms_[loop.operands[1]].plus(forms_[loop.operands[0]], -1);
     const Linear& step = forms_[loop.operands[2]];
     const bool counted = span.terms.empty() && step.terms.empty() && loop.hints.narrow && span.constant > 0 &&
                          step.constant > 0;
     const std::int64_t trips = counted ? (span.constant - 1) / step.constant + 1 : 0;
-    // Without a known count, larger groups would leave too much to the slow loop.
-    for (const std::int64_t group : {8, 4, 2}) {
+    // A large group must not leave too much to the slow loop.
+    const std::int64_t largest =
+        copies_ > 1 ? 4 : std::max<std::int64_t>(4, sampled_trips(loop) / kGroupsInLongLoop);
+    for (const std::int64_t group : {16, 8, 4, 2}) {
       const bool exact = counted && trips % group == 0;
-      if ((exact || group <= 4) && size * group <= kMaxBodySize &&
+      if (((exact && group <= 8) || group <= largest) && size * group <= kMaxBodySize &&
           size * group * copies_ <= kMaxWidenedBodySize) {
         plan.group = group;
         plan.exact = exact;
@@ -231,6 +246,7 @@ class Splitter : public Rewriter {
   }
 
   LinearForms forms_;
+  std::vector<std::optional<Word>> sampled_;
   std::int64_t copies_;
   const Plan* plan_ = nullptr;  ///< While a fast loop is being written.
   ValueId all_inside_;
@@ -238,9 +254,9 @@ class Splitter : public Rewriter {
 
 }  // namespace
 
-void split_loops(Module& module, std::int64_t copies) {
+void split_loops(Module& module, const Sample& sample, std::int64_t copies) {
   if (Outline(module.kernel()).whole().has_loop) {
-    module.kernel() = Splitter(module, copies).run();
+    module.kernel() = Splitter(module, sample, copies).run();
     simplify(module);
   }
 }

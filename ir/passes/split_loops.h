@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "ir/facts.h"
 #include "ir/module.h"
 
 namespace cudapy::ir {
@@ -12,6 +13,6 @@ namespace cudapy::ir {
 /// bad one hands the iterations back to the checked loop. So failures are reported as before.
 ///
 /// `copies` is how many times the code will be multiplied afterwards.
-void split_loops(Module& module, std::int64_t copies = 1);
+void split_loops(Module& module, const Sample& sample, std::int64_t copies = 1);
 
 }  // namespace cudapy::ir

@@ -47,7 +47,7 @@ Function in_lockstep(const Module& module, const Layout& layout, const Dim3& blo
 
 }  // namespace
 
-void coarsen_blocks(Module& module, const Layout& layout) {
+void coarsen_blocks(Module& module, const Layout& layout, const Sample& sample) {
   if (!layout.block || !may_coarsen(find_traits(module))) {
     return;
   }
@@ -61,7 +61,7 @@ void coarsen_blocks(Module& module, const Layout& layout) {
   if (lanes.count() == 1) {
     return;
   }
-  split_loops(fast, lanes.count());
+  split_loops(fast, sample, lanes.count());
   prune(fast);
   module.kernel() = in_lockstep(fast, layout, block, lanes);
   module.schedule.block = Dim3(block.x / lanes.x, block.y / lanes.y, block.z);

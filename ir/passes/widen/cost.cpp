@@ -21,6 +21,7 @@ constexpr std::int64_t kMaxWidenedSize = 12000;
 /// Words that the lanes may carry round a loop between them.
 constexpr std::int64_t kMaxCarriedWords = 64;
 constexpr std::int64_t kSpacedLanes = 4;
+constexpr std::int64_t kCacheLineBytes = 128;
 /// Within a block, lanes gain only by sharing loads, so those must be this large a part of the work.
 constexpr double kMaxWorkPerSharedLoad = 12;
 constexpr std::int64_t kMaxResidentBlocks = 32;
@@ -42,6 +43,8 @@ class Profile {
   double accesses = 0;
   double joinable = 0;  ///< Accesses that adjacent lanes would make as one.
   double spoiled = 0;   ///< Accesses that adjacent lanes would scatter.
+  /// Atomics, and accesses that give each thread a cache line of its own. More of them at once only contend.
+  double contended = 0;
   /// Loads, by the axes along which their addresses vary.
   std::array<double, 4> loads_varying{};
   std::int64_t size = 0;
@@ -59,6 +62,7 @@ class Profile {
       const std::int64_t own = inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
       // Lanes that part in a scope do so at its first way out.
       parted |= !inst.regions.empty() && outline_[id].escapes ? owner : 0;
+      contended += inst.op == Op::Atomic || inst.op == Op::CompareSwap ? weight : 0;
       size += own;
       meets_apart = meets_apart || (inst.op == Op::Barrier && parted != 0) || inst.op == Op::BarrierReduce;
       work += weight * static_cast<double>(own);
@@ -105,6 +109,7 @@ class Profile {
       }
     }
     accesses += weight;
+    contended += bytes_along[0] > kCacheLineBytes / 2 || bytes_along[0] < -kCacheLineBytes / 2 ? weight : 0;
     loads_varying[varies] += inst.op == Op::Load ? weight : 0;
     const std::int64_t alignment = alignments_.of_address(inst.operands[0], others, inst.access.scale);
     const bool contiguous = !gathers && (bytes_along[0] == element || bytes_along[0] == -element);
@@ -161,6 +166,8 @@ Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sam
   if (layout.overshoots[1] && profile.shares_along_y && profile.loops_part_along == 0) {
     lanes.x = std::min<std::int64_t>(lanes.x, 8);
     lanes.y = profile.shares_in_loop ? 8 : 4;
+  } else if (3 * profile.contended > profile.accesses) {
+    return {};
   }
   // Keep the warps full, unless the launch is too narrow for that anyway.
   while (lanes.x > 1 && sample.threads.x >= 2 * kWarpSize && sample.threads.x < lanes.x * kWarpSize * 3 / 4) {

@@ -169,7 +169,7 @@ void widen(Module& module, const Layout& layout, const Sample& sample) {
     }
     return;
   }
-  split_loops(fast, lanes.count());
+  split_loops(fast, sample, lanes.count());
   prune(fast);
   module.kernel() = Widener(module, layout, lanes).run(fast.kernel(), interior.bounds);
   module.schedule.block = block_for(lanes, layout);

@@ -8,6 +8,7 @@ import pytest
 from support import TUNINGS, assert_same_bits
 
 import cudapy as cp
+from bench import workload
 from cudapy import cuda
 
 
@@ -241,3 +242,15 @@ def test_a_loop_may_end_at_the_largest_integer(tuning):
         out = np.zeros(1, np.int64)
         count(1)(2**63 - span, out)
         assert out[0] == sum(i & 7 for i in range(2**63 - span, 2**63 - 1, 3))
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+@pytest.mark.parametrize("size", [32, 45])
+def test_threads_that_share_a_tile_meet_at_their_barriers(tuning, size):
+    kernel = workload.cudapy_kernel("matmul_tiled", tuning=tuning)
+    a, b = np.random.default_rng(size).integers(-9, 10, (2, size, size)).astype(np.float32)
+    c = np.zeros_like(a)
+    launch = kernel[(3, 3), (16, 16)]
+    launch(a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+    assert tuning != "gpu" or "each GPU thread runs" in launch.explain(a, b, c)
