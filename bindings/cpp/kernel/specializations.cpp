@@ -47,7 +47,7 @@ Lowering::Lowering(std::shared_ptr<const Declaration> declared, std::vector<Argu
 
 std::shared_ptr<const Declaration> Specializations::declaration() {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Declaration> known = declaration_;
+  std::shared_ptr<const Declaration> known = declaration_;
   lock.unlock();
   if (known && first_broken(known->guards) == nullptr) {
     return known;
