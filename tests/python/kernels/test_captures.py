@@ -152,6 +152,7 @@ def test_libraries_under_any_alias():
     assert result_of(read) == 116
 
 
+@pytest.mark.no_ptxas
 def test_recompiling_warns_once_and_names_the_value():
     @cp.kernel
     def read(out):
