@@ -1,6 +1,7 @@
 #include "frontend/lowering/object.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
