@@ -6,6 +6,7 @@
 
 #include "codegen/binary.h"
 #include "codegen/emit/emitter.h"
+#include "codegen/nvptx/float_bits.h"
 #include "codegen/nvptx/gpu_target.h"
 #include "codegen/nvptx/libdevice.h"
 
@@ -66,6 +67,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   make_entry(module, *kernel);
   const bool linked = link_libdevice(unit, target.sm);
   unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", unit.traits().calls ? kHelpers : "", kScalar));
+  protect_float_bits(unit);
   return unit.finish();
 }
 

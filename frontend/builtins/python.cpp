@@ -77,41 +77,41 @@ Object lower_slice(const BuiltinCall& call) {
   return Object(Kind::Slice, is_stop_alone ? Objects{call[1], call[0], call[2]} : call.arguments);
 }
 
-/// A later value replaces an earlier one only if it is strictly `better`, as in Python.
-Lowering extreme(ast::CompareOperator better, ir::Op on_integers) {
-  return [=](const BuiltinCall& call) -> Object {
-    Context& context = call.context;
-    const Object& key = call[0];
+/// `min` or `max` of two. The later value wins only if it is strictly `better`, as in Python.
+Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Object& best, const Object& next) {
+  Context& context = call.context;
+  const bool is_min = better == ast::CompareOperator::Lt;
+  const NumberType type = join(best.type, next.type);
+  if (best.is_integral() && next.is_integral() && !type.is_bool()) {
+    if (type.scalar != Scalar::UInt64 || best.type == next.type) {
+      const Atom first = convert(context, best.number(), type).real;
+      const Atom second = convert(context, next.number(), type).real;
+      return Number::of(call.code().binary(is_min ? ir::Op::Min : ir::Op::Max, first, second));
+    }
+    if (is_min && !(can_hold(type, best.number()) && can_hold(type, next.number()))) {
+      context.fail("min() of a uint64 and a negative number has no type; convert with int64() first");
+    }
+  }
+  std::optional<Object> chosen = select(context, truth(context, compare(context, better, next, best)), next, best);
+  if (!chosen) {
+    context.fail("{}() cannot choose between {} and {}; give them one type", call.name, type_name(best), type_name(next));
+  }
+  return std::move(*chosen);
+}
+
+Lowering extreme(ast::CompareOperator better, std::string_view as_function) {
+  return [=](const BuiltinCall& call) {
     if (call.rest.empty()) {
-      context.fail("{}() needs several values, or one sequence of them", call.name);
+      call.context.fail("{}() needs several values, or one sequence of them", call.name);
     }
-    if (call.rest.size() == 1 || !key.is_none()) {
-      const Object items = call.rest.size() == 1 ? call.rest.front() : Object::tuple(call.rest);
-      const Object precedes =
-          Object::builtin(better == ast::CompareOperator::Lt ? "operator.lt" : "operator.gt");
-      return call_prelude(context, "sequences", "extreme", {items, precedes, key, call[1]});
+    const Object& key = call[0];
+    const Object values = call.rest.size() == 1 ? call.rest.front() : Object::tuple(call.rest);
+    if (!values.is_tuple() || values.items.empty() || !key.is_none()) {
+      return call_prelude(call.context, "sequences", "extreme", {values, Object::builtin(std::string(as_function)), key, call[1]});
     }
-    Object best = call.rest.front();
-    for (const Object& next : std::span(call.rest).subspan(1)) {
-      const NumberType type = join(best.type, next.type);
-      const bool mixes_signs = type.scalar == Scalar::UInt64 && best.type != next.type;
-      if (best.is_integral() && next.is_integral() && !type.is_bool() && !mixes_signs) {
-        const Atom first = convert(context, best.number(), type).real;
-        best = Number::of(call.code().binary(on_integers, first, convert(context, next.number(), type).real));
-        continue;
-      }
-      const bool is_lost = type.is_integral() && best.is_integral() && next.is_integral() &&
-                           !(can_hold(type, best.number()) && can_hold(type, next.number()));
-      if (is_lost && on_integers == ir::Op::Min) {
-        context.fail("min() of a uint64 and a negative number has no type; convert with int64() first");
-      }
-      std::optional<Object> chosen =
-          select(context, truth(context, compare(context, better, next, best)), next, best);
-      if (!chosen) {
-        context.fail("{}() cannot choose between {} and {}; give them one type", call.name, type_name(best),
-                     type_name(next));
-      }
-      best = std::move(*chosen);
+    Object best = values.items.front();
+    for (const Object& next : std::span(values.items).subspan(1)) {
+      best = better_of(call, better, best, next);
     }
     return best;
   };
@@ -119,9 +119,6 @@ Lowering extreme(ast::CompareOperator better, ir::Op on_integers) {
 
 Lowering conversion(NumberType type, std::string_view method) {
   return [=](const BuiltinCall& call) -> Object {
-    if (call[0].is_none()) {
-      return convert(call.context, Number::integer(0), type);
-    }
     if (std::optional<Object> result = call_method(call.context, call[0], method, {})) {
       return std::move(*result);
     }
@@ -145,7 +142,7 @@ Object lower_float(const BuiltinCall& call) {
 }
 
 Object lower_complex(const BuiltinCall& call) {
-  Number result = convert(call.context, call[0].is_none() ? Number::integer(0) : call.number(0), kComplex);
+  Number result = convert(call.context, call.number(0), kComplex);
   if (!call[1].is_none()) {
     const Number second = convert(call.context, call.number(1), kComplex);
     result.real = call[1].type.is_complex() ? call.code().sub(result.real, second.imag) : result.real;
@@ -195,8 +192,8 @@ void add_python(Table& table) {
   table.function("cudapy.unroll", "iterable", lower_unroll);
   table.function("builtins.tuple", "iterable=", lower_tuple);
   table.function("builtins.slice", "start stop= step=", lower_slice);
-  table.function("builtins.min", "* key= default=", extreme(ast::CompareOperator::Lt, ir::Op::Min));
-  table.function("builtins.max", "* key= default=", extreme(ast::CompareOperator::Gt, ir::Op::Max));
+  table.function("builtins.min", "* key= default=", extreme(ast::CompareOperator::Lt, "operator.lt"));
+  table.function("builtins.max", "* key= default=", extreme(ast::CompareOperator::Gt, "operator.gt"));
   table.prelude("builtins.sum", "sequences", "sum");
   table.prelude("builtins.any", "sequences", "any");
   table.prelude("builtins.all", "sequences", "all");
@@ -205,9 +202,9 @@ void add_python(Table& table) {
   table.prelude("builtins.pow", "operators", "pow");
   table.function("builtins.round", "number ndigits=", lower_round);
   table.function("builtins.bool", "x=", [](const BuiltinCall& call) { return Number::of(call.truth(0)); });
-  table.function("builtins.int", "x=", conversion(kInt, "__int__"));
-  table.function("builtins.float", "x=", lower_float);
-  table.function("builtins.complex", "real= imag=", lower_complex);
+  table.function("builtins.int", "x", conversion(kInt, "__int__"));
+  table.function("builtins.float", "x", lower_float);
+  table.function("builtins.complex", "real imag=", lower_complex);
   table.function("builtins.print", "* sep= end= flush= file=", lower_print);
   table.function("builtins.getattr", "object name", lower_getattr);
   table.function("cudapy._refuse", "message",

@@ -36,10 +36,8 @@ Object host_default(Context& context, const Routine& routine, const ast::Arg& pa
   }
   // A default sees the function's free names, but not its parameters.
   static const std::vector<ast::Comprehension> no_clauses;
-  const Scope outside(*parameter.default_value, no_clauses);
-  const Environment environment{.scope = &outside, .source = routine.source};
-  Frame frame{.environment = &environment, .caller = context.frame};
-  const Override current(context.frame, &frame);
+  const Scope& without_locals = context.host.scope(*parameter.default_value, no_clauses);
+  const Activation outside(context, {{&without_locals}, routine.source}, nullptr);
   return evaluate(context, *parameter.default_value);
 }
 

@@ -156,6 +156,7 @@ CASES = {
     "y = math.gcd(n, 0.5) #!": "needs integers",
     "y = math.ldexp(1, 0.5) #!": "integer exponent",
     "y = pow(0.5, 1, 2) #!": "three integers",
+    "y = int(print()) #!": "needs a number, not None",
     "y = float('one') #!": "cannot read 'one'",
     "y = float32(1, 2) #!": "exactly one value",
     "y = min() #!": "several values",

@@ -162,3 +162,10 @@ def test_powers(dtype):
         return np.power(x, y), x**0.5, x**3, x**-1, x**0, x**7, 2**y
 
     check(f, *pairs(np.array([-2, 0, 0.3, 5], dtype), np.array([-1.5, 0, 2, 3], dtype)), ulps=8)
+
+
+def test_the_low_bits_of_a_computed_float():
+    def f(x):
+        return cp.uint8(float32(x + x).view(cp.uint32)), cp.uint32((x + x).view(cp.uint64))
+
+    assert values(f, 1.75) == (0, 0)
