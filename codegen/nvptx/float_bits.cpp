@@ -14,7 +14,8 @@ bool is_wide_float(const llvm::Value* value) {
 llvm::Value* moved_bits(llvm::Value* number, llvm::Instruction& user) {
   llvm::IRBuilder<> builder(&user);
   const bool is_double = number->getType()->isDoubleTy();
-  auto* type = llvm::FunctionType::get(builder.getIntNTy(is_double ? 64 : 32), {number->getType()}, /*isVarArg=*/false);
+  auto* type = llvm::FunctionType::get(builder.getIntNTy(is_double ? 64 : 32), {number->getType()},
+                                       /*isVarArg=*/false);
   return builder.CreateCall(llvm::InlineAsm::get(type, is_double ? "mov.b64 $0, $1;" : "mov.b32 $0, $1;",
                                                  is_double ? "=l,d" : "=r,f", /*hasSideEffects=*/false),
                             number);
@@ -26,7 +27,8 @@ void protect(llvm::Instruction& inst) {
     if (is_wide_float(stored) && store->getAlign().value() * 8 < stored->getType()->getScalarSizeInBits()) {
       store->setOperand(0, moved_bits(stored, inst));
     }
-  } else if (llvm::isa<llvm::BitCastInst>(inst) && inst.getType()->isIntegerTy() && is_wide_float(inst.getOperand(0))) {
+  } else if (llvm::isa<llvm::BitCastInst>(inst) && inst.getType()->isIntegerTy() &&
+             is_wide_float(inst.getOperand(0))) {
     inst.replaceAllUsesWith(moved_bits(inst.getOperand(0), inst));
   }
 }

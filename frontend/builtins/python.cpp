@@ -78,7 +78,8 @@ Object lower_slice(const BuiltinCall& call) {
 }
 
 /// `min` or `max` of two. The later value wins only if it is strictly `better`, as in Python.
-Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Object& best, const Object& next) {
+Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Object& best,
+                 const Object& next) {
   Context& context = call.context;
   const bool is_min = better == ast::CompareOperator::Lt;
   const NumberType type = join(best.type, next.type);
@@ -92,9 +93,11 @@ Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Obj
       context.fail("min() of a uint64 and a negative number has no type; convert with int64() first");
     }
   }
-  std::optional<Object> chosen = select(context, truth(context, compare(context, better, next, best)), next, best);
+  std::optional<Object> chosen =
+      select(context, truth(context, compare(context, better, next, best)), next, best);
   if (!chosen) {
-    context.fail("{}() cannot choose between {} and {}; give them one type", call.name, type_name(best), type_name(next));
+    context.fail("{}() cannot choose between {} and {}; give them one type", call.name, type_name(best),
+                 type_name(next));
   }
   return std::move(*chosen);
 }
@@ -107,7 +110,8 @@ Lowering extreme(ast::CompareOperator better, std::string_view as_function) {
     const Object& key = call[0];
     const Object values = call.rest.size() == 1 ? call.rest.front() : Object::tuple(call.rest);
     if (!values.is_tuple() || values.items.empty() || !key.is_none()) {
-      return call_prelude(call.context, "sequences", "extreme", {values, Object::builtin(std::string(as_function)), key, call[1]});
+      return call_prelude(call.context, "sequences", "extreme",
+                          {values, Object::builtin(std::string(as_function)), key, call[1]});
     }
     Object best = values.items.front();
     for (const Object& next : std::span(values.items).subspan(1)) {
