@@ -137,6 +137,7 @@ EXPRESSIONS: dict[str, Callable[[Any], Any]] = {
     "a.argmax()": lambda a: a.argmax(),
     "a.cumsum(0)": lambda a: a.cumsum(0),
     "a.cumsum(1)": lambda a: a.cumsum(1),
+    "a.reshape(-1, 256).cumsum(1)": lambda a: a.reshape(-1, 256).cumsum(1),
 }
 
 
@@ -163,9 +164,9 @@ def on_gpu(options: Options) -> Iterator[Table]:
 
 TILES: dict[str, dict[str, Sequence[int]]] = {
     "sum": {"fold_lane_bytes": (16, 32, 64), "fold_rounds": (8, 16)},
-    "cumsum": {"scan_warps": (4, 8, 16), "scan_lane_bytes": (64, 128, 256)},
-    "sort": {"sort_lane_bytes": (48, 64, 96), "sort_window": (2, 8)},
-    "argsort": {"sort_lane_bytes": (48, 64, 96), "sort_window": (4,)},
+    "cumsum": {"scan_warps": (2, 4, 8), "scan_lane_bytes": (64, 128, 256)},
+    "sort": {"sort_lane_bytes": (64, 96, 128), "sort_window": (2, 4)},
+    "argsort": {"sort_lane_bytes": (64, 96, 128), "sort_window": (4,)},
 }
 
 

@@ -254,3 +254,17 @@ def test_threads_that_share_a_tile_meet_at_their_barriers(tuning, size):
     launch(a, b, c)
     np.testing.assert_array_equal(c, a @ b)
     assert tuning != "gpu" or "each GPU thread runs" in launch.explain(a, b, c)
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_wide_value_survives_a_loop_that_never_runs(tuning):
+    @cp.kernel(tuning=tuning)
+    def last(x, out, n):
+        kept = x[0]
+        for k in range(1, n):
+            kept = x[k]
+        out[cp.idx] = kept
+
+    out = np.zeros(64, np.int64)
+    last(len(out))(np.array([2**40 + 1]), out, 1)
+    assert out.tolist() == [2**40 + 1] * len(out)

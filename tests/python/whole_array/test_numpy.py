@@ -132,7 +132,9 @@ def test_reductions_of_long_rows_and_columns(algorithm):
     for axis in (None, 1, 2, (0, 2)):
         assert_matches(a.sum(axis), x.sum(axis))
     assert_matches(a[:, 1:, ::2].argmax(), x[:, 1:, ::2].argmax())
-    assert_matches(a.cumsum(2), x.cumsum(2))
+    assert_matches(a[:, :2].cumsum(2), x[:, :2].cumsum(2))
+    assert_matches(a[:, :, 0].cumsum(1), x[:, :, 0].cumsum(1))
+    assert_matches(a.cumsum(1), x.cumsum(1))
 
 
 def test_nans_in_reductions():

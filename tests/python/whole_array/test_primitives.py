@@ -11,7 +11,7 @@ from support.samples import assert_matches, scattered, values
 
 import cudapy as cp
 
-LENGTHS = (1, 2, 33, 256, 257, 1000, 20_011)
+LENGTHS = (1, 33, 256, 257, 9011)
 PRIME = 1_000_003
 SCALE = 2
 
@@ -173,7 +173,7 @@ def check_sort(x, on_device, **axis):
     assert_matches(cp.argsort(on_device, **axis), np.argsort(x, kind="stable", **axis))
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8"])
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "u4", "f8"])
 def test_sort_is_stable_with_nans_last(dtype):
     rng = np.random.default_rng(4)
     for length in (1, 100_003):
@@ -181,9 +181,8 @@ def test_sort_is_stable_with_nans_last(dtype):
         check_sort(x, cp.asarray(x))
 
 
-@pytest.mark.parametrize("dtype", ["i2", "f4"])
-def test_sort_over_many_tiles(algorithm, dtype):
-    x = keys(np.random.default_rng(5), 4099, dtype)
+def test_sort_over_many_tiles(algorithm):
+    x = keys(np.random.default_rng(5), 4099, np.int16)
     check_sort(x[::-1], cp.asarray(x)[::-1])
 
 

@@ -29,8 +29,9 @@ def _word_count(dtype: Any) -> Any:
     return divide_up(dtype.itemsize, _WORD_BYTES)
 
 
-def new_states(tiles: int, dtype: np.dtype[Any], device: Device) -> CudaArray:
-    return _native.zeros((_word_count(dtype), tiles), np.uint64, "C", device, None)
+def new_states(rows: int, tiles: int, dtype: np.dtype[Any], device: Device) -> CudaArray:
+    """The other functions take the states of one row."""
+    return _native.zeros((rows, _word_count(dtype), tiles), np.uint64, "C", device, None)
 
 
 def _scratch(dtype: Any) -> Any:

@@ -95,11 +95,6 @@ class Walk:
         pairs = zip(self._operands, strides, strict=True)
         return sum(abs(stride) for operand, stride in pairs if isinstance(operand, CudaArray))
 
-    def widest_element(self) -> int:
-        return max(
-            (operand.itemsize for operand in self._operands if isinstance(operand, CudaArray)), default=0
-        )
-
     def in_memory_order(self, axes: Iterable[int]) -> list[int]:
         return sorted(axes, key=lambda axis: -self.spacing(self._strides[axis]))
 

@@ -30,7 +30,7 @@ from cudapy._parallel.launching import (
     kernel_of,
     unravel,
 )
-from cudapy._parallel.operands import Run, Shape, Walk, common_shape, evaluate, identity
+from cudapy._parallel.operands import Run, Walk, common_shape, evaluate, identity
 from cudapy.cuda_array import CudaArray
 
 # The elements that one thread takes in a pass.
@@ -39,7 +39,7 @@ _TREE = 16
 ROW_SPAN = 16 * _TREE
 _SIMD_LANES = 32
 # A shorter row would leave most of a warp idle.
-_LEAST_FOR_A_WARP = 64
+LEAST_FOR_A_WARP = 64
 
 
 class Folding(NamedTuple):
@@ -57,13 +57,14 @@ def fold(
     axes: Sequence[int],
     device: Device,
     transform: Function = identity,
-    shape: Shape | None = None,
 ) -> CudaArray:
     """Combines the values of `transform(*operands)` along `axes`, none of which may be empty.
 
-    The result is new, and has the other axes. `shape` is needed only if the arrays do not imply it.
+    The result is new, and has the other axes.
     """
-    shape = common_shape(operands) if shape is None else shape
+    shape = common_shape(operands)
+    if len(shape) == len(axes) == len(operands) == 1 and isinstance(operands[0], CudaArray):
+        return _fold_line(folding, transform, operands[0])
     kept_axes = [axis for axis in range(len(shape)) if axis not in axes]
     kept_shape = [shape[axis] for axis in kept_axes]
     if 0 in kept_shape:
@@ -86,55 +87,56 @@ def _shrink(
 ) -> CudaArray:
     """One pass. Its result has an axis for each of `others`, and then one for the segments of `along`."""
     extents = [run.extent for run in others]
-    length = along.extent
-
-    def empty(*shape: int) -> CudaArray:
-        return _native.empty(shape, folding.dtype, "C", device, None)
-
     if others and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides):
         source = transform, walk.along([*others[:-1], along, others[-1]])
-        return fold_columns(folding, source, extents[:-1], length, extents[-1], device).swapaxes(-1, -2)
+        return fold_columns(folding, source, extents[:-1], along.extent, extents[-1], device).swapaxes(-1, -2)
+    return _shrink_rows(folding, (transform, walk.along([*others, along])), extents, along.extent, device)
 
-    source = transform, walk.along([*others, along])
-    if tuning.uses_warps(device) and length >= _LEAST_FOR_A_WARP:
+
+def _fold_line(folding: Folding, transform: Function, line: CudaArray) -> CudaArray:
+    """The commonest case, with little to do before the first launch."""
+    partials = _shrink_rows(folding, (transform, (line,)), (), len(line), line.device)
+    return _fold_line(folding, identity, partials) if len(partials) > 1 else _native.view(partials, 0, (), (), None)
+
+
+def _shrink_rows(folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device) -> CudaArray:
+    if tuning.uses_warps(device) and length >= LEAST_FOR_A_WARP:
         # The totals of narrow elements may be wider, but only so much fits in registers.
-        itemsize = max(walk.widest_element(), folding.dtype.itemsize // 4, 1)
-        items, rounds = tuning.fold_tile(itemsize, length, math.prod(extents))
-        partials = empty(*extents, divide_up(length, WARP * items * rounds))
+        sizes = (operand.itemsize for operand in source[1] if isinstance(operand, CudaArray))
+        itemsize = max(1, folding.dtype.itemsize // 4, *sizes)
+        items, rounds = tuning.fold_tile(itemsize, length, math.prod(rows))
+        partials = _new_partials(folding, device, *rows, divide_up(length, WARP * items * rounds))
         kernel = kernel_of(_fold_rows_by_warps, folding.style.options)
         kernel(partials.size * WARP)(folding.combine, source, length, partials, items, rounds)
         return partials
-    if folding.commutes and length > ROW_SPAN and not tuning.uses_warps(device):
-        partials = empty(*extents, divide_up(length // _SIMD_LANES, ROW_SPAN), _SIMD_LANES)
+    if folding.commutes and length > ROW_SPAN:
+        segments = divide_up(length // _SIMD_LANES, ROW_SPAN)
+        partials = _new_partials(folding, device, *rows, segments, _SIMD_LANES)
         arguments = folding.combine, source, length, partials
         for_each(_fold_interleaved, _SIMD_LANES, partials.size // _SIMD_LANES, arguments, folding.style)
-        return partials.reshape(*extents, -1)
-    return fold_rows(folding, source, extents, length, device)
+        return partials.reshape(*rows, -1)
+    return fold_rows(folding, source, rows, length, device)
+
+
+def _new_partials(folding: Folding, device: Device, *shape: int) -> CudaArray:
+    return _native.empty(shape, folding.dtype, "C", device, None)
 
 
 def fold_columns(
     folding: Folding, source: Any, outer: Sequence[int], length: int, width: int, device: Device
 ) -> CudaArray:
     """The total of each `COLUMN_SPAN` elements along the last axis but one."""
-    partials = _native.empty(
-        (*outer, divide_up(length, COLUMN_SPAN), width), folding.dtype, "C", device, None
-    )
-    for_each(
-        _fold_column,
-        width,
-        partials.size // width,
-        (folding.combine, source, length, partials),
-        folding.style,
-    )
+    partials = _new_partials(folding, device, *outer, divide_up(length, COLUMN_SPAN), width)
+    arguments = folding.combine, source, length, partials
+    for_each(_fold_column, width, partials.size // width, arguments, folding.style)
     return partials
 
 
 def fold_rows(folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device) -> CudaArray:
     """The total of each `ROW_SPAN` elements of each row, by one thread for each."""
-    partials = _native.empty((*rows, divide_up(length, ROW_SPAN)), folding.dtype, "C", device, None)
-    for_each_run(
-        _fold_row, partials.size, length, (folding.combine, source, length, partials), folding.style, device
-    )
+    partials = _new_partials(folding, device, *rows, divide_up(length, ROW_SPAN))
+    arguments = folding.combine, source, length, partials
+    for_each_run(_fold_row, partials.size, length, arguments, folding.style, device)
     return partials
 
 

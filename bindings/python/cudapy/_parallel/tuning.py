@@ -10,16 +10,16 @@ from cudapy._parallel.launching import WARP
 _VECTOR_BYTES = 16
 _MOST_ITEMS = 16
 # Fewer warps than this would not hide the latency of memory on a large GPU.
-_WARPS_TO_FILL = 8192
+_WARPS_TO_FILL = 4096
 
 
 @dataclasses.dataclass
 class Settings:
     # The CPU can run the GPU's algorithms, slowly, which is how they are tested without a GPU.
     warps_on_cpu: bool = False
-    fold_lane_bytes: int = 64
-    fold_rounds: int = 8
-    scan_warps: int = 8
+    fold_lane_bytes: int = 32
+    fold_rounds: int = 16
+    scan_warps: int = 4
     scan_lane_bytes: int = 128
     sort_lane_bytes: int = 96
     sort_window: int = 4
@@ -47,10 +47,12 @@ def fold_tile(itemsize: int, length: int, rows: int) -> tuple[int, int]:
     return items, settings.fold_rounds if ends_here or fills_device else 2
 
 
-def scan_tile(itemsize: int) -> tuple[int, int, int]:
+def scan_tile(itemsize: int, rows: int, length: int) -> tuple[int, int, int]:
     """The warps of a block, the rounds, and the elements that a lane takes in a round."""
     items = min(_items_in(_VECTOR_BYTES, itemsize), 8)
     rounds = _items_in(settings.scan_lane_bytes, max(items * itemsize, 4 * items))
+    if rows > 1 and 2 * length <= settings.scan_warps * rounds * WARP * items:
+        return 1, min(rounds, _items_in(length, WARP * items)), items
     return settings.scan_warps, rounds, items
 
 
