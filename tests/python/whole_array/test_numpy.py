@@ -90,6 +90,12 @@ def test_empty_arrays_and_those_with_no_axes():
             getattr(cp.empty(0), name)()
 
 
+def test_the_fields_of_packed_records():
+    records = cp.asarray(np.array([(1, 2.5), (3, 4.5)], "u1, f8"))
+    records["f1"] += records["f0"]
+    assert records.tolist() == [(1, 3.5), (3, 7.5)] and records["f1"].sum() == 11
+
+
 def test_results_keep_the_layout_of_their_operands():
     assert (cp.ones((3, 4)).T + 1).is_f_contiguous()
 
@@ -207,6 +213,8 @@ def test_linear_algebra_and_ffts(device):
             result = compute(cp.asarray(x))
             assert str(result.device) == device
             assert_matches(result, compute(x), ulps=1000)
+    with pytest.raises(np.linalg.LinAlgError):
+        np.linalg.cholesky(-cp.ones((2, 2)))
 
 
 @pytest.mark.gpu

@@ -116,6 +116,13 @@ def test_targets(target):
 
 
 @pytest.mark.once
+def test_one_core_reduces_from_left_to_right():
+    x = np.arange(200.0).reshape(100, 2)
+    difference = vectorize(target="cpu")(lambda a, b: a - b)
+    np.testing.assert_array_equal(difference.reduce(x), np.subtract.reduce(x))
+
+
+@pytest.mark.once
 def test_bad_declarations():
     with pytest.raises(ValueError, match="'tpu'"):
         vectorize(target="tpu")

@@ -81,7 +81,8 @@ def _call_cupy(site: Site, function: Callable[..., Any], args: Any, options: Any
         raise TypeError(f"CuPy has no counterpart of {name}; copy the array to the host with .numpy()")
     if isinstance(function, np.ufunc):
         args = [np.asarray(operand) if isinstance(operand, (list, tuple)) else operand for operand in args]
-    with cupy.cuda.Device(site.device.ordinal):
+    # CuPy would otherwise answer a singular matrix with NaNs, where NumPy raises.
+    with cupy.cuda.Device(site.device.ordinal), importlib.import_module("cupyx").errstate(linalg="raise"):
         shared = _mapped(
             lambda array: cupy.from_dlpack(_exportable(site.bring(array))), _ARRAYS, (args, options)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import warnings
 from typing import Any
 
@@ -185,7 +186,7 @@ def position_of(
 ) -> Any:
     """Of the first element that is the `extreme`, or a NaN."""
     site, array = _place(a, out)
-    axes = loops.axes_of(array, None if axis is None else axis.__index__())
+    axes = loops.axes_of(array, None if axis is None else operator.index(axis))
     if loops.count_along(array.shape, axes) == 0:
         raise ValueError(f"attempt to get the position of the {extreme.__name__} of an empty sequence")
     pair = _layouts.aggregate_dtype(tuple, [array.dtype, np.dtype(np.int64)])

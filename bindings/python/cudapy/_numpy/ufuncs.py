@@ -20,6 +20,7 @@ from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_output, is_
 from cudapy.cuda_array import CudaArray
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_ABSENT_KEYWORDS = frozenset(("order", "signature", "subok"))
 _HALF = np.dtype(np.float16)
 
 
@@ -54,6 +55,8 @@ def dispatch(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: dict
     if not _is_offered(ufunc) or method not in ("__call__", "outer", "reduce", "accumulate"):
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         raise libraries.not_offered(f"the ufunc {name}")
+    if absent := _ABSENT_KEYWORDS.intersection(keywords):
+        raise libraries.not_offered(f"the keyword {min(absent)}= of {ufunc.__name__}")
     outs = keywords.pop("out", (None,) * ufunc.nout)
     operands = [as_operand(operand) for operand in inputs]
     if method == "reduce":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -57,7 +58,7 @@ class Site:
         devices = [operand.device for operand in operands if isinstance(operand, CudaArray)]
         self.gives_host_arrays = not devices
         self.device = devices[0] if devices else choose_device()
-        self._stand_ins: list[tuple[HostArray, CudaArray]] = []
+        self._stand_ins: list[tuple[HostArray | CudaArray, CudaArray]] = []
         self._shares_host_memory = False
         for device in devices[1:]:
             if device != self.device:
@@ -68,7 +69,7 @@ class Site:
     def bring(self, operand: Any) -> Any:
         """A NumPy array becomes a `CudaArray`. The CPU device works on its very memory."""
         if not isinstance(operand, np.ndarray):
-            return operand
+            return operand.copy() if isinstance(operand, CudaArray) and not _is_aligned(operand) else operand
         if not self._can_share(operand):
             return place(operand, device=self.device)
         self._shares_host_memory = True
@@ -83,12 +84,10 @@ class Site:
 
     def bring_output(self, output: HostArray | CudaArray) -> CudaArray:
         """What is stored in the result reaches `output` by the end of `finish`."""
-        if isinstance(output, CudaArray):
-            return output
-        if not output.flags.writeable:
+        if output.readonly if isinstance(output, CudaArray) else not output.flags.writeable:
             raise ValueError("the output array is read-only")
         array = self.bring_array(output)
-        if not self._can_share(output):
+        if not (array is output if isinstance(output, CudaArray) else self._can_share(output)):
             self._stand_ins.append((output, array))
         return array
 
@@ -97,14 +96,14 @@ class Site:
             return False
         if _native.current_stream(self.device).is_capturing:
             return False
-        return array.flags.c_contiguous or all(stride % array.itemsize == 0 for stride in array.strides)
+        return _has_whole_strides(array)
 
     def finish(self) -> None:
-        """Brings the host's outputs up to date."""
+        """Brings the outputs up to date."""
         if self._shares_host_memory or self.gives_host_arrays:
             _native.current_stream(self.device).synchronize()
         for output, array in self._stand_ins:
-            output[...] = array.numpy()
+            output[...] = array if isinstance(output, CudaArray) else array.numpy()
 
     def deliver(self, result: CudaArray) -> Any:
         """A new array, in the form that the arguments had. On the host, one with no axes is a scalar."""
@@ -113,6 +112,15 @@ class Site:
             return result
         host = result.numpy() if self.device.is_gpu else _host_data.share_with_numpy(result)
         return host if host.ndim else as_scalar(host[()], result.dtype)
+
+
+def _has_whole_strides(array: HostArray | CudaArray) -> bool:
+    return math.gcd(array.itemsize, *array.strides) == array.itemsize
+
+
+def _is_aligned(array: CudaArray) -> bool:
+    """A field of packed records may not be, and kernels refuse it."""
+    return array.ptr % array.dtype.alignment == 0 and _has_whole_strides(array)
 
 
 def as_output(out: object) -> HostArray | CudaArray:

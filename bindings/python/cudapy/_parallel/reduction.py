@@ -87,7 +87,11 @@ def _shrink(
 ) -> CudaArray:
     """One pass. Its result has an axis for each of `others`, and then one for the segments of `along`."""
     extents = [run.extent for run in others]
-    if others and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides):
+    if (
+        others
+        and not folding.style.serial
+        and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides)
+    ):
         source = transform, walk.along([*others[:-1], along, others[-1]])
         return fold_columns(folding, source, extents[:-1], along.extent, extents[-1], device).swapaxes(-1, -2)
     return _shrink_rows(folding, (transform, walk.along([*others, along])), extents, along.extent, device)
@@ -96,10 +100,20 @@ def _shrink(
 def _fold_line(folding: Folding, transform: Function, line: CudaArray) -> CudaArray:
     """The commonest case, with little to do before the first launch."""
     partials = _shrink_rows(folding, (transform, (line,)), (), len(line), line.device)
-    return _fold_line(folding, identity, partials) if len(partials) > 1 else _native.view(partials, 0, (), (), None)
+    return (
+        _fold_line(folding, identity, partials)
+        if len(partials) > 1
+        else _native.view(partials, 0, (), (), None)
+    )
 
 
-def _shrink_rows(folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device) -> CudaArray:
+def _shrink_rows(
+    folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device
+) -> CudaArray:
+    if folding.style.serial:
+        partials = _new_partials(folding, device, *rows, 1)
+        for_each(_fold_in_turn, partials.size, 1, (folding.combine, source, length, partials), folding.style)
+        return partials
     if tuning.uses_warps(device) and length >= LEAST_FOR_A_WARP:
         # The totals of narrow elements may be wider, but only so much fits in registers.
         sizes = (operand.itemsize for operand in source[1] if isinstance(operand, CudaArray))
@@ -171,6 +185,13 @@ def _fold_onto(total: Any, combine: Any, held: Any, source: Any, row: Any, indic
     for index in indices:
         total = held(combine(total, held(evaluate(source, (*row, index)))))
     return total
+
+
+def _fold_in_turn(thread: Any, _y: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:
+    """From left to right, which is what Numba's users expect of one core."""
+    held, position = partials.dtype, unravel(thread, partials.shape)
+    first = held(evaluate(source, position))
+    partials[position] = _fold_onto(first, combine, held, source, position[:-1], range(1, length))
 
 
 def _fold_interleaved(lane: Any, y: Any, combine: Any, source: Any, length: Any, partials: Any) -> None:

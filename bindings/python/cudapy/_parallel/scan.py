@@ -8,7 +8,14 @@ from cudapy import _native
 from cudapy._parallel import tiled_scan, tuning
 from cudapy._parallel.launching import divide_up, for_each, for_each_run, unravel
 from cudapy._parallel.operands import identity
-from cudapy._parallel.reduction import COLUMN_SPAN, LEAST_FOR_A_WARP, ROW_SPAN, Folding, fold_columns, fold_rows
+from cudapy._parallel.reduction import (
+    COLUMN_SPAN,
+    LEAST_FOR_A_WARP,
+    ROW_SPAN,
+    Folding,
+    fold_columns,
+    fold_rows,
+)
 from cudapy.cuda_array import CudaArray
 
 
@@ -86,5 +93,3 @@ def _scan_segment(
     for index in range(start + 1, min(start + ROW_SPAN, array.shape[-1])):
         total = held(combine(total, held(array[(*row, index - lag)])))
         totals[(*row, index)] = total
-
-

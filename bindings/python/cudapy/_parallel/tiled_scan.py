@@ -129,7 +129,9 @@ def _scan_in_warp(combine: Any, values: Any, before: Any, left: Any, lane: Any) 
     return total
 
 
-def _find_carries(combine: Any, initial: Any, states: Any, tile: Any, warp_totals: Any, busy: Any, carries: Any) -> None:
+def _find_carries(
+    combine: Any, initial: Any, states: Any, tile: Any, warp_totals: Any, busy: Any, carries: Any
+) -> None:
     """Run by one warp: gives each of the `busy` warps the total of all that comes before its part."""
     held = carries.dtype
     lane, warps = cuda.threadIdx.x % WARP, len(carries)
