@@ -259,12 +259,13 @@ def test_threads_that_share_a_tile_meet_at_their_barriers(tuning, size):
 @pytest.mark.parametrize("tuning", TUNINGS)
 def test_a_wide_value_survives_a_loop_that_never_runs(tuning):
     @cp.kernel(tuning=tuning)
-    def last(x, out, n):
-        kept = x[0]
-        for k in range(1, n):
-            kept = x[k]
-        out[cp.idx] = kept
+    def total_from(x, out, first):
+        start = first + cp.idx
+        total = x[start]
+        for k in range(start + 1, len(x)):
+            total += x[k]
+        out[cp.idx] = total
 
-    out = np.zeros(64, np.int64)
-    last(len(out))(np.array([2**40 + 1]), out, 1)
-    assert out.tolist() == [2**40 + 1] * len(out)
+    out = np.zeros(1, np.int64)
+    total_from(1)(np.full(1001, 2**40 + 1), out, 1000)
+    assert out[0] == 2**40 + 1
