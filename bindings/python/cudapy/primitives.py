@@ -14,8 +14,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from cudapy import _aggregates, _host_data, _layouts
 from cudapy._parallel import compaction, elementwise, inference, reduction, sorting
 from cudapy._parallel import scan as scanning
-from cudapy._parallel.launching import Function
 from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_scalar
+from cudapy._parallel.workshop import Function, workshop_for
 from cudapy.cuda_array import CudaArray
 
 __all__ = ["argsort", "filter", "map", "reduce", "scan", "sort", "zipWith"]
@@ -26,8 +26,9 @@ def map(f: Function, x: Any, /, *others: Any) -> Any:
     given = [_elements(data) for data in (x, *others)]
     site = Site(given)
     operands = [site.bring(operand) for operand in given]
-    dtype = inference.result_dtype(f, [inference.type_of(operand) for operand in operands])
-    return site.deliver(elementwise.produce(f, operands, dtype, site.device))
+    workshop = workshop_for(f)
+    dtype = inference.result_dtype(f, [inference.type_of(operand) for operand in operands], workshop)
+    return site.deliver(elementwise.produce(f, operands, dtype, site.device, workshop))
 
 
 def zipWith(f: Function, x: Any, y: Any) -> Any:
@@ -59,8 +60,9 @@ def scan(f: Function, x: Any, init: Any = None) -> Any:
 def filter(f: Function, x: Any) -> Any:
     """The elements for which `f` is true, in order. It waits for the device, to learn how many there are."""
     site, array = _sequence("filter", x)
-    inference.result_dtype(f, [array.dtype])
-    return site.deliver(compaction.select(f, array, array))
+    workshop = workshop_for(f)
+    inference.result_dtype(f, [array.dtype], workshop)
+    return site.deliver(compaction.select(f, array, array, workshop))
 
 
 def sort(x: Any, axis: int | None = -1) -> Any:
@@ -122,7 +124,8 @@ def _folding(f: Function, array: CudaArray, init: Any) -> reduction.Folding:
         first = np.result_type(array.dtype, init)
         if first.kind in "iu" and not np.iinfo(first).min <= int(init.real) <= np.iinfo(first).max:
             first = np.result_type(init)
-    return reduction.Folding(f, inference.total_dtype(f, array.dtype, first))
+    workshop = workshop_for(f)
+    return reduction.Folding(f, inference.total_dtype(f, array.dtype, workshop, first), workshop=workshop)
 
 
 def _initial(init: Any, folding: reduction.Folding) -> Any:

@@ -18,9 +18,9 @@ import numpy as np
 import cudapy as cp
 from cudapy import _native
 from cudapy._parallel import elementwise
-from cudapy._parallel.launching import UNCHECKED, Function
 from cudapy._parallel.operands import Counter, common_shape
 from cudapy._parallel.placement import Site, as_operand
+from cudapy._parallel.workshop import UNCHECKED, Function
 from cudapy.cuda_array import CudaArray
 
 __all__ = ["Generator", "default_rng"]

@@ -1,8 +1,10 @@
 import dataclasses
 import functools
+import gc
 import itertools
 import math
 import operator
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +85,16 @@ def test_the_checks_in_a_function_stay():
         cp.map(lambda i: table[i], np.arange(5))
     with pytest.raises(ZeroDivisionError):
         cp.filter(lambda v: 1 // v, np.arange(5))
+
+
+def test_the_tables_of_old_closures_are_freed():
+    def look_up(table):
+        cp.map(lambda i: table[i], [0])
+        return weakref.ref(table)
+
+    tables = [look_up(cp.ones(3)) for _ in range(6)]
+    gc.collect()
+    assert tables[0]() is None
 
 
 def test_bad_functions_are_refused():

@@ -10,10 +10,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from cudapy import _native
 from cudapy._parallel import compaction, elementwise, loops, sorting
-from cudapy._parallel.launching import Function
 from cudapy._parallel.loops import DType, Loop
 from cudapy._parallel.operands import Counter
 from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_output
+from cudapy._parallel.workshop import Function
 from cudapy.cuda_array import CudaArray
 
 _BOOL = np.dtype(np.bool_)

@@ -12,11 +12,11 @@ import numpy as np
 from cudapy import _layouts, _native
 from cudapy._numpy.libraries import not_offered
 from cudapy._parallel import elementwise, loops, reduction
-from cudapy._parallel.launching import UNCHECKED, Function
 from cudapy._parallel.loops import Axes, DType
 from cudapy._parallel.operands import Counter, identity
 from cudapy._parallel.placement import Site, as_operand, as_output
 from cudapy._parallel.reduction import Folding
+from cudapy._parallel.workshop import UNCHECKED, Function
 from cudapy.cuda_array import CudaArray
 
 # The ufuncs that are associative and commutative.
@@ -53,7 +53,7 @@ def _rule(ufunc: np.ufunc, element: DType, wanted: DType | None) -> tuple[Foldin
     dtype = ufunc.reduce(sample, dtype=None if wanted is None else sample.dtype).dtype
     neutral = None if ufunc.identity is None else ufunc.reduce(sample[:0], dtype=dtype)
     working = _working(dtype)
-    folding = Folding(loops.converting(ufunc, [working] * 2, []), working, commutes=True, style=UNCHECKED)
+    folding = Folding(loops.converting(ufunc, [working] * 2, []), working, commutes=True, workshop=UNCHECKED)
     return folding, start if _is_narrow_float(dtype) and _is_narrow_float(start) else dtype, neutral
 
 
@@ -190,7 +190,7 @@ def position_of(
     if loops.count_along(array.shape, axes) == 0:
         raise ValueError(f"attempt to get the position of the {extreme.__name__} of an empty sequence")
     pair = _layouts.aggregate_dtype(tuple, [array.dtype, np.dtype(np.int64)])
-    folding = Folding(_keeping_first(extreme), pair, commutes=True, style=UNCHECKED)
+    folding = Folding(_keeping_first(extreme), pair, commutes=True, workshop=UNCHECKED)
     pairs = reduction.fold(folding, [array, Counter.over(array.shape, axes)], axes, site.device, _pair)
     positions = pairs["f1"].copy()
     return _finish(site, positions, positions.dtype, loops.reduced_shape(array.shape, axes, keepdims), out)

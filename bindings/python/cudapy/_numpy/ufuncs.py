@@ -14,9 +14,9 @@ import numpy as np
 from cudapy import _layouts, _native
 from cudapy._numpy import libraries, reductions
 from cudapy._parallel import loops
-from cudapy._parallel.launching import Function
 from cudapy._parallel.loops import DType, Loop
 from cudapy._parallel.placement import NUMBERS, Site, as_operand, as_output, is_foreign, weak_type_of
+from cudapy._parallel.workshop import Function
 from cudapy.cuda_array import CudaArray
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)

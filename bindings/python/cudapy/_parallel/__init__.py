@@ -1,7 +1,7 @@
 """The algorithms behind whole-array programming, as kernels and the code that launches them.
 
 They take and give `CudaArray`s on one device. `placement` brings a user's arguments there and the results
-back, and `inference` finds the dtypes.
+back, `inference` finds the dtypes, and a `workshop` holds the compiled kernels.
 
 | Module | Entry points |
 |---|---|

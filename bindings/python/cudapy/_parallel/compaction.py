@@ -12,25 +12,19 @@ import numpy as np
 
 import cudapy as cp
 from cudapy import _native, cuda
-from cudapy._parallel.launching import (
-    ALL_LANES,
-    PLAIN,
-    UNCHECKED,
-    WARP,
-    Function,
-    divide_up,
-    for_each,
-    kernel_of,
-)
+from cudapy._parallel.launching import ALL_LANES, WARP, divide_up, for_each
 from cudapy._parallel.operands import Counter, read
 from cudapy._parallel.reduction import Folding
 from cudapy._parallel.scan import scan
+from cudapy._parallel.workshop import SHARED, UNCHECKED, Function, Workshop
 from cudapy.cuda_array import CudaArray
 
 _WORDS_PER_WARP = 8
 
 
-def select(test: Function, tested: CudaArray, kept: CudaArray | Counter) -> CudaArray:
+def select(
+    test: Function, tested: CudaArray, kept: CudaArray | Counter, workshop: Workshop = SHARED
+) -> CudaArray:
     """The elements of `kept` where those of `tested` pass. Both have one axis. It waits for the device."""
     device, length = tested.device, len(tested)
     dtype = kept.dtype if isinstance(kept, CudaArray) else np.dtype(np.int64)
@@ -43,8 +37,8 @@ def select(test: Function, tested: CudaArray, kept: CudaArray | Counter) -> Cuda
     marks = _native.empty(words, np.uint32, "C", device, None)
     counts = _native.empty(words, np.uint8, "C", device, None)
     warps = divide_up(words, _WORDS_PER_WARP)
-    kernel_of(_mark, PLAIN.options)(warps * WARP)(test, tested, marks, counts)
-    ends = scan(Folding(operator.add, np.dtype(np.int64), style=UNCHECKED), counts)
+    workshop.kernel_of(_mark)(warps * WARP)(test, tested, marks, counts)
+    ends = scan(Folding(operator.add, np.dtype(np.int64), workshop=UNCHECKED), counts)
     selected = _native.empty(int(ends[-1]), dtype, "C", device, None)
     for_each(_move_element, length, 1, (kept, marks, ends, selected), UNCHECKED)
     return selected

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cudapy import _aggregates, _layouts, _native, types
-from cudapy._parallel.launching import Function
 from cudapy._parallel.operands import read
+from cudapy._parallel.workshop import Function, Workshop
 from cudapy.cuda_array import CudaArray
 
 _MOST_WIDENINGS = 8
@@ -35,16 +34,12 @@ def _identity_of(kind: Any) -> Hashable:
     return kind, _layouts.element_class(kind), fields
 
 
-@functools.lru_cache(maxsize=256)
-def _answers(_function: Function) -> dict[Hashable, tuple[np.dtype[Any], _native.Inference]]:
-    return {}
-
-
-def result_dtype(function: Function, argument_types: Sequence[Any]) -> np.dtype[Any]:
+def result_dtype(function: Function, argument_types: Sequence[Any], workshop: Workshop) -> np.dtype[Any]:
     """It is worked out again if anything that the function reads has changed."""
     if not callable(function):
         raise TypeError(f"expected a function, but got {type(function).__name__}; the function comes first")
-    answers = _answers(function) if isinstance(function, Hashable) else {}
+    answers: dict[Hashable, tuple[np.dtype[Any], _native.Inference]]
+    answers = workshop.notes_on(function) if isinstance(function, Hashable) else {}
     key = tuple(map(_identity_of, argument_types))
     known = answers.get(key)
     if known is None or not known[1].holds():
@@ -74,12 +69,14 @@ def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
 
 
 def total_dtype(
-    combine: Function, element: np.dtype[Any], first: np.dtype[Any] | None = None
+    combine: Function, element: np.dtype[Any], workshop: Workshop, first: np.dtype[Any] | None = None
 ) -> np.dtype[Any]:
     """A dtype that holds the running totals of these elements, starting from a value of the dtype `first`."""
-    total = _covering(combine, result_dtype(combine, [element if first is None else first, element]), element)
+    total = _covering(
+        combine, result_dtype(combine, [element if first is None else first, element], workshop), element
+    )
     for _ in range(_MOST_WIDENINGS):
-        wider = _covering(combine, result_dtype(combine, [total, total]), total)
+        wider = _covering(combine, result_dtype(combine, [total, total], workshop), total)
         if wider == total:
             break
         total = wider

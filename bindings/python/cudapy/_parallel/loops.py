@@ -12,10 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import cudapy as cp
 from cudapy import _host_data, _native
 from cudapy._parallel import elementwise, reduction, scan
-from cudapy._parallel.launching import PLAIN, Function, Style
 from cudapy._parallel.operands import Shape, common_shape, identity
 from cudapy._parallel.placement import NUMBERS, Site, as_output, as_scalar
 from cudapy._parallel.reduction import Folding
+from cudapy._parallel.workshop import SHARED, Function, Workshop
 from cudapy.cuda_array import CudaArray
 
 DType = np.dtype[Any]
@@ -44,9 +44,9 @@ class Loop:
         function: Function,
         inputs: Sequence[DType] | None,
         outputs: Sequence[DType],
-        style: Style = PLAIN,
+        workshop: Workshop = SHARED,
     ) -> None:
-        self.function, self.inputs, self.outputs, self.style = function, inputs, outputs, style
+        self.function, self.inputs, self.outputs, self.workshop = function, inputs, outputs, workshop
 
     def call(
         self,
@@ -60,7 +60,7 @@ class Loop:
         operands = [self._operand(site, index, operand) for index, operand in enumerate(given)]
         if where is True and len(outs) == 1 and outs[0] is None:
             return site.deliver(
-                elementwise.produce(self.function, operands, self.outputs[0], site.device, self.style)
+                elementwise.produce(self.function, operands, self.outputs[0], site.device, self.workshop)
             )
         targets = [None if out is None else site.bring_output(as_output(out)) for out in outs]
         mask = None if where is True else _mask(site, where)
@@ -71,9 +71,9 @@ class Loop:
             for target, dtype in zip(targets, self.outputs, strict=True)
         ]
         if mask is None:
-            elementwise.store(self.function, operands, arrays, self.style)
+            elementwise.store(self.function, operands, arrays, self.workshop)
         elif len(arrays) == 1:
-            elementwise.store(_if_masked, [self.function, mask, arrays[0], *operands], arrays, self.style)
+            elementwise.store(_if_masked, [self.function, mask, arrays[0], *operands], arrays, self.workshop)
         else:
             for array, values in zip(
                 arrays, self.call(Site(arrays), operands, [None] * len(outs)), strict=True

@@ -13,9 +13,10 @@ import numpy as np
 import cudapy as cp
 from cudapy import _native, cuda
 from cudapy._parallel import tuning
-from cudapy._parallel.launching import ALL_LANES, UNCHECKED, WARP, Fixed, Function, divide_up, kernel_of
+from cudapy._parallel.launching import ALL_LANES, WARP, Fixed, divide_up
 from cudapy._parallel.lookback import OWN, RUNNING, peek
 from cudapy._parallel.operands import read
+from cudapy._parallel.workshop import UNCHECKED, Function
 from cudapy.cuda_array import CudaArray
 
 _DIGIT_BITS = 8
@@ -53,10 +54,10 @@ class Sweeper:
         self._states = _native.zeros((self._tiles, RADIX), np.int64, "C", keys.device, None)
         self._totals = _native.zeros((keys.itemsize, RADIX), np.int64, "C", keys.device, None)
         blocks = divide_up(len(keys), _COUNTED_PER_BLOCK)
-        kernel_of(_count_digits, UNCHECKED.options)[blocks, RADIX](keys, rank, self._totals)
+        UNCHECKED.kernel_of(_count_digits)[blocks, RADIX](keys, rank, self._totals)
 
     def run(self, step: Pass) -> None:
-        launch = kernel_of(_sweep, UNCHECKED.options)[self._tiles, RADIX]
+        launch = UNCHECKED.kernel_of(_sweep)[self._tiles, RADIX]
         launch(
             step,
             self._totals[step.place],

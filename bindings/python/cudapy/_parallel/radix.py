@@ -14,11 +14,12 @@ import numpy as np
 
 from cudapy import _native, cuda, types
 from cudapy._parallel import onesweep, tuning
-from cudapy._parallel.launching import UNCHECKED, Function, divide_up, for_each_run
+from cudapy._parallel.launching import divide_up, for_each_run
 from cudapy._parallel.onesweep import RADIX, Pass, digit_of
 from cudapy._parallel.operands import Counter, identity, read
 from cudapy._parallel.reduction import Folding
 from cudapy._parallel.scan import scan
+from cudapy._parallel.workshop import UNCHECKED, Function
 from cudapy.cuda_array import CudaArray
 
 _LEAST_CHUNK = 1 << 15
@@ -86,7 +87,7 @@ def _run_in_chunks(step: Pass) -> None:
     span = divide_up(length, chunks)
     counts = _native.empty((RADIX, chunks), np.int64, "C", device, None)
     for_each_run(_count_chunk, chunks, span, (step, span, counts), UNCHECKED, device)
-    starts = scan(Folding(operator.add, counts.dtype, style=UNCHECKED), counts.reshape(-1), 0)
+    starts = scan(Folding(operator.add, counts.dtype, workshop=UNCHECKED), counts.reshape(-1), 0)
     for_each_run(_deal_chunk, chunks, span, (step, span, starts.reshape(counts.shape)), UNCHECKED, device)
 
 

@@ -18,19 +18,16 @@ from cudapy._native import Device
 from cudapy._parallel import elementwise, tuning
 from cudapy._parallel.launching import (
     ALL_LANES,
-    PLAIN,
     WARP,
     WARP_STEPS,
     Fixed,
-    Function,
-    Style,
     divide_up,
     for_each,
     for_each_run,
-    kernel_of,
     unravel,
 )
 from cudapy._parallel.operands import Run, Walk, common_shape, evaluate, identity
+from cudapy._parallel.workshop import SHARED, Function, Workshop
 from cudapy.cuda_array import CudaArray
 
 # The elements that one thread takes in a pass.
@@ -48,7 +45,7 @@ class Folding(NamedTuple):
     combine: Function
     dtype: np.dtype[Any]
     commutes: bool = False
-    style: Style = PLAIN
+    workshop: Workshop = SHARED
 
 
 def fold(
@@ -89,7 +86,7 @@ def _shrink(
     extents = [run.extent for run in others]
     if (
         others
-        and not folding.style.serial
+        and not folding.workshop.serial
         and 0 < walk.spacing(others[-1].strides) < walk.spacing(along.strides)
     ):
         source = transform, walk.along([*others[:-1], along, others[-1]])
@@ -110,9 +107,11 @@ def _fold_line(folding: Folding, transform: Function, line: CudaArray) -> CudaAr
 def _shrink_rows(
     folding: Folding, source: Any, rows: Sequence[int], length: int, device: Device
 ) -> CudaArray:
-    if folding.style.serial:
+    if folding.workshop.serial:
         partials = _new_partials(folding, device, *rows, 1)
-        for_each(_fold_in_turn, partials.size, 1, (folding.combine, source, length, partials), folding.style)
+        for_each(
+            _fold_in_turn, partials.size, 1, (folding.combine, source, length, partials), folding.workshop
+        )
         return partials
     if tuning.uses_warps(device) and length >= LEAST_FOR_A_WARP:
         # The totals of narrow elements may be wider, but only so much fits in registers.
@@ -120,14 +119,14 @@ def _shrink_rows(
         itemsize = max(1, folding.dtype.itemsize // 4, *sizes)
         items, rounds = tuning.fold_tile(itemsize, length, math.prod(rows))
         partials = _new_partials(folding, device, *rows, divide_up(length, WARP * items * rounds))
-        kernel = kernel_of(_fold_rows_by_warps, folding.style.options)
+        kernel = folding.workshop.kernel_of(_fold_rows_by_warps)
         kernel(partials.size * WARP)(folding.combine, source, length, partials, items, rounds)
         return partials
     if folding.commutes and length > ROW_SPAN:
         segments = divide_up(length // _SIMD_LANES, ROW_SPAN)
         partials = _new_partials(folding, device, *rows, segments, _SIMD_LANES)
         arguments = folding.combine, source, length, partials
-        for_each(_fold_interleaved, _SIMD_LANES, partials.size // _SIMD_LANES, arguments, folding.style)
+        for_each(_fold_interleaved, _SIMD_LANES, partials.size // _SIMD_LANES, arguments, folding.workshop)
         return partials.reshape(*rows, -1)
     return fold_rows(folding, source, rows, length, device)
 
@@ -142,7 +141,7 @@ def fold_columns(
     """The total of each `COLUMN_SPAN` elements along the last axis but one."""
     partials = _new_partials(folding, device, *outer, divide_up(length, COLUMN_SPAN), width)
     arguments = folding.combine, source, length, partials
-    for_each(_fold_column, width, partials.size // width, arguments, folding.style)
+    for_each(_fold_column, width, partials.size // width, arguments, folding.workshop)
     return partials
 
 
@@ -150,13 +149,13 @@ def fold_rows(folding: Folding, source: Any, rows: Sequence[int], length: int, d
     """The total of each `ROW_SPAN` elements of each row, by one thread for each."""
     partials = _new_partials(folding, device, *rows, divide_up(length, ROW_SPAN))
     arguments = folding.combine, source, length, partials
-    for_each_run(_fold_row, partials.size, length, arguments, folding.style, device)
+    for_each_run(_fold_row, partials.size, length, arguments, folding.workshop, device)
     return partials
 
 
 def starting_from(initial: object, folding: Folding, totals: CudaArray) -> CudaArray:
     """Puts `initial` in front of each of `fold`'s results, in place."""
-    elementwise.store(folding.combine, [initial, totals], [totals], folding.style)
+    elementwise.store(folding.combine, [initial, totals], [totals], folding.workshop)
     return totals
 
 

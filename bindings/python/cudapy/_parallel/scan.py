@@ -44,7 +44,7 @@ def scan_columns(folding: Folding, array: CudaArray) -> CudaArray:
         carries = scan_columns(folding, fold_columns(folding, source, [outer], length, width, array.device))
     segments = outer, divide_up(length, COLUMN_SPAN)
     arguments = folding.combine, array, carries, segments, totals
-    for_each(_scan_column, width, outer * segments[1], arguments, folding.style)
+    for_each(_scan_column, width, outer * segments[1], arguments, folding.workshop)
     return totals
 
 
@@ -72,7 +72,7 @@ def _scan_by_segments(folding: Folding, array: CudaArray, initial: object, total
         partials = fold_rows(folding, (identity, (array,)), segments[:-1], length, array.device)
         carries = scan(folding, partials, initial)
     arguments = folding.combine, array, initial, carries, segments, totals
-    for_each_run(_scan_segment, count, length, arguments, folding.style, array.device)
+    for_each_run(_scan_segment, count, length, arguments, folding.workshop, array.device)
 
 
 def _scan_segment(

@@ -15,8 +15,8 @@ import numpy as np
 
 from cudapy import _native
 from cudapy._parallel import elementwise, radix
-from cudapy._parallel.launching import UNCHECKED
 from cudapy._parallel.operands import Counter
+from cudapy._parallel.workshop import UNCHECKED
 from cudapy.cuda_array import CudaArray
 
 

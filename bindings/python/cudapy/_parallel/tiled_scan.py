@@ -7,7 +7,7 @@ from typing import Any
 import cudapy as cp
 from cudapy import cuda
 from cudapy._parallel import lookback, tuning
-from cudapy._parallel.launching import ALL_LANES, WARP, WARP_STEPS, Fixed, divide_up, kernel_of
+from cudapy._parallel.launching import ALL_LANES, WARP, WARP_STEPS, Fixed, divide_up
 from cudapy._parallel.reduction import Folding
 from cudapy.cuda_array import CudaArray
 
@@ -16,7 +16,7 @@ def scan_rows(folding: Folding, rows: CudaArray, initial: object, totals: CudaAr
     warps, rounds, items = tuning.scan_tile(folding.dtype.itemsize, *rows.shape)
     tiles = divide_up(rows.shape[1], warps * rounds * WARP * items)
     states = lookback.new_states(len(rows), tiles, folding.dtype, rows.device)
-    launch = kernel_of(_scan_tiles, folding.style.options)[len(rows) * tiles, warps * WARP]
+    launch = folding.workshop.kernel_of(_scan_tiles)[len(rows) * tiles, warps * WARP]
     launch(folding.combine, rows, initial, states, totals, warps, rounds, items)
 
 

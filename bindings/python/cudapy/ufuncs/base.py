@@ -11,10 +11,10 @@ import numpy as np
 
 from cudapy import _functions, _native
 from cudapy._native import Device
-from cudapy._parallel.launching import Style
 from cudapy._parallel.placement import Site, as_operand, as_output, is_foreign
+from cudapy._parallel.workshop import Workshop
 from cudapy._pickling import PickledByValue
-from cudapy.options import make_options
+from cudapy.options import Options, make_options
 
 _CPU = functools.partial(Device, "cpu")
 _TARGETS: dict[str | None, Callable[[], Device]] = {
@@ -28,24 +28,24 @@ _TARGETS: dict[str | None, Callable[[], Device]] = {
 _IDLE_OPTIONS = ("cache", "nopython")
 
 
-def style_for(target: str | None, options: dict[str, Any]) -> Style:
+def options_for(target: str | None, options: dict[str, Any]) -> Options:
     if not isinstance(target, str | None) or target not in _TARGETS:
         raise ValueError(f"the target is 'gpu', 'cuda', 'parallel', 'cpu' or None, not {target!r}")
-    return Style(
-        make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS})
-    )
+    return make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS})
 
 
 class Ufunc(PickledByValue):
     __name__: str
     nin: int
     nout: int
+    _KEYWORDS: tuple[str, ...]
 
-    def __init__(self, function: Any, target: str | None, style: Style) -> None:
+    def __init__(self, function: Any, target: str | None, options: Options) -> None:
         self.py_func = _functions.as_function(function)
         functools.update_wrapper(self, self.py_func, updated=())
         self.target = target
-        self._style = style
+        self._workshop = Workshop(options)
+        self._cpu_workshop = Workshop(options, serial=True) if target == "cpu" else self._workshop
 
     @property
     def nargs(self) -> int:
@@ -60,6 +60,10 @@ class Ufunc(PickledByValue):
             if is_foreign(operand):
                 given = {"out": outs} if any(output is not None for output in outs) else {}
                 return self._hand_over(operand, "__call__", inputs, {**given, **keywords})
+        if unknown := [name for name in keywords if name not in self._KEYWORDS]:
+            raise TypeError(
+                f"{self.__name__}() has no keyword '{unknown[0]}'; it takes out, stream, {', '.join(self._KEYWORDS)}"
+            )
         with self._in_stream(stream):
             operands = [as_operand(operand) for operand in inputs]
             site = self._site([*operands, *(as_output(output) for output in outs if output is not None)])
@@ -99,10 +103,8 @@ class Ufunc(PickledByValue):
     def _site(self, operands: Sequence[Any]) -> Site:
         return Site(operands, _TARGETS[self.target])
 
-    def _style_on(self, device: Device) -> Style:
-        return (
-            self._style._replace(serial=True) if self.target == "cpu" and not device.is_gpu else self._style
-        )
+    def _workshop_on(self, device: Device) -> Workshop:
+        return self._workshop if device.is_gpu else self._cpu_workshop
 
     def _refuse_types(self, given: Sequence[Any], known: Sequence[Sequence[np.dtype[Any]]]) -> TypeError:
         def spelt(kinds: Sequence[Any]) -> str:

@@ -11,17 +11,21 @@ import numpy as np
 import cudapy as cp
 from cudapy import _functions, _layouts, _native, types
 from cudapy._parallel import loops
-from cudapy._parallel.launching import Function, Style, for_each, unravel
+from cudapy._parallel.launching import for_each, unravel
 from cudapy._parallel.operands import Shape, Walk, may_overlap
 from cudapy._parallel.placement import NUMBERS, Site, as_output, weak_type_of
+from cudapy._parallel.workshop import Function
 from cudapy.cuda_array import CudaArray
+from cudapy.options import Options
 from cudapy.ufuncs import signatures
-from cudapy.ufuncs.base import Ufunc, style_for
+from cudapy.ufuncs.base import Ufunc, options_for
 from cudapy.ufuncs.layout import Layout
 
 
 class Generalised(Ufunc):
     """Calls a function on the last axes of its arguments, for each position in the others."""
+
+    _KEYWORDS = ("casting",)
 
     def __init__(
         self,
@@ -29,10 +33,10 @@ class Generalised(Ufunc):
         declared: list[types.Signature],
         layout: str,
         target: str | None,
-        style: Style,
+        options: Options,
         writable: tuple[int, ...],
     ) -> None:
-        super().__init__(function, target, style)
+        super().__init__(function, target, options)
         self._layout = Layout(layout)
         self.signature = self._layout.text
         self.nin, self.nout = len(self._layout.inputs), len(self._layout.outputs)
@@ -51,7 +55,7 @@ class Generalised(Ufunc):
             self._declared,
             self.signature,
             self.target,
-            self._style,
+            self._workshop.options,
             self._writable,
         )
 
@@ -150,7 +154,7 @@ class Generalised(Ufunc):
             views.append(_native.view(array, 0, extents + shape, steps + strides, None))
         arguments = self.py_func, tuple(views), extents[:-1]
         for_each(
-            _call_once, extents[-1], math.prod(extents[:-1]), arguments, self._style_on(arrays[0].device)
+            _call_once, extents[-1], math.prod(extents[:-1]), arguments, self._workshop_on(arrays[0].device)
         )
 
 
@@ -192,13 +196,13 @@ def guvectorize(
     """
     if layout is None:
         sigs, layout = None, sigs
-    text, style = Layout(layout).text, style_for(target, options)
+    text, checked = Layout(layout).text, options_for(target, options)
     declared = signatures.read_signatures(sigs)
 
     def decorate(function: Function) -> Generalised:
         names = _functions.as_function(function).__code__.co_varnames
         writable = tuple(names.index(name) if isinstance(name, str) else name for name in writable_args)
-        ufunc = Generalised(function, declared, text, target, style, writable)
+        ufunc = Generalised(function, declared, text, target, checked, writable)
         ufunc._check()
         return ufunc
 

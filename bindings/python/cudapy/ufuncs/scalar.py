@@ -9,13 +9,14 @@ from typing import Any, overload
 import cudapy as cp
 from cudapy import _layouts, types
 from cudapy._parallel import inference, loops
-from cudapy._parallel.launching import Function, Style
 from cudapy._parallel.loops import Axes, DType, Loop
 from cudapy._parallel.placement import Site, as_operand, as_output, is_foreign, weak_type_of
 from cudapy._parallel.reduction import Folding
+from cudapy._parallel.workshop import Function
 from cudapy.cuda_array import CudaArray
+from cudapy.options import Options
 from cudapy.ufuncs import signatures
-from cudapy.ufuncs.base import Ufunc, style_for
+from cudapy.ufuncs.base import Ufunc, options_for
 
 
 class Vectorized(Ufunc):
@@ -23,11 +24,17 @@ class Vectorized(Ufunc):
 
     nout = 1
     signature = None
+    _KEYWORDS = ("where", "casting")
 
     def __init__(
-        self, function: Any, declared: list[types.Signature], target: str | None, style: Style, identity: Any
+        self,
+        function: Any,
+        declared: list[types.Signature],
+        target: str | None,
+        options: Options,
+        identity: Any,
     ) -> None:
-        super().__init__(function, target, style)
+        super().__init__(function, target, options)
         self.nin = self.py_func.__code__.co_argcount
         self.identity = None if identity == "reorderable" else identity
         self._declared = declared
@@ -42,7 +49,7 @@ class Vectorized(Ufunc):
         self._choices: dict[tuple[Any, ...], int] = {}
 
     def _recipe(self) -> tuple[Any, ...]:
-        return Vectorized, (self.py_func, self._declared, self.target, self._style, self.identity)
+        return Vectorized, (self.py_func, self._declared, self.target, self._workshop.options, self.identity)
 
     def _parameter_dtypes(self, signature: types.Signature) -> tuple[DType, ...]:
         if len(signature.args) != self.nin:
@@ -73,7 +80,7 @@ class Vectorized(Ufunc):
     def types(self) -> list[str]:
         """The signatures, in NumPy's letters."""
         return [
-            f"{''.join(dtype.char for dtype in dtypes)}->{inference.result_dtype(function, dtypes).char}"
+            f"{''.join(dtype.char for dtype in dtypes)}->{inference.result_dtype(function, dtypes, self._workshop).char}"
             for function, dtypes in zip(self._functions, self._parameters, strict=True)
         ]
 
@@ -87,15 +94,15 @@ class Vectorized(Ufunc):
         return self._choices[key]
 
     def _loop(self, site: Site, operands: Sequence[Any]) -> Loop:
-        style = self._style_on(site.device)
+        workshop = self._workshop_on(site.device)
         if not self._declared:
             result = inference.result_dtype(
-                self.py_func, [inference.type_of(operand) for operand in operands]
+                self.py_func, [inference.type_of(operand) for operand in operands], workshop
             )
-            return Loop(self.py_func, None, [result], style)
+            return Loop(self.py_func, None, [result], workshop)
         chosen = self._choose([weak_type_of(operand) for operand in operands])
         function, dtypes = self._functions[chosen], self._parameters[chosen]
-        return Loop(function, dtypes, [inference.result_dtype(function, dtypes)], style)
+        return Loop(function, dtypes, [inference.result_dtype(function, dtypes, workshop)], workshop)
 
     def _run(
         self,
@@ -122,8 +129,12 @@ class Vectorized(Ufunc):
         combine: Function = self.py_func
         if self._declared:
             combine = self._functions[self._choose([elements.dtype] * 2)]
-        total = inference.total_dtype(combine, elements.dtype) if dtype is None else elements.dtype
-        return site, elements, Folding(combine, total, style=self._style_on(site.device))
+        total = (
+            inference.total_dtype(combine, elements.dtype, self._workshop)
+            if dtype is None
+            else elements.dtype
+        )
+        return site, elements, Folding(combine, total, workshop=self._workshop_on(site.device))
 
     def reduce(
         self,
@@ -167,17 +178,17 @@ def vectorize(sigs: Any = None, target: str | None = None, *, identity: Any = No
 
     `identity` is the result of an empty `reduce`. The options are those of a kernel.
     """
-    style = style_for(target, options)
+    checked = options_for(target, options)
     is_bare = types.is_function(sigs) and not types.is_numba_object(sigs) or hasattr(sigs, "py_func")
     decorate = functools.partial(
-        _decorate, signatures.read_signatures(None if is_bare else sigs), target, style, identity
+        _decorate, signatures.read_signatures(None if is_bare else sigs), target, checked, identity
     )
     return decorate(sigs) if is_bare else decorate
 
 
 def _decorate(
-    declared: list[types.Signature], target: str | None, style: Style, identity: Any, function: Function
+    declared: list[types.Signature], target: str | None, options: Options, identity: Any, function: Function
 ) -> Vectorized:
-    ufunc = Vectorized(function, declared, target, style, identity)
+    ufunc = Vectorized(function, declared, target, options, identity)
     ufunc._check()
     return ufunc

@@ -1,0 +1,61 @@
+"""Where the code for users' functions is kept."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable
+from types import FunctionType
+from typing import Any
+
+import cudapy as cp
+from cudapy import _functions
+from cudapy.options import Options, make_options
+
+Function = Callable[..., Any]
+
+_REMEMBERED_FUNCTIONS = 256
+_REMEMBERED_CLOSURES = 4
+
+
+class Workshop:
+    """The library's kernels under one set of options. A `serial` one keeps each launch to one thread.
+
+    Its kernels, and its notes on result types, keep alive the functions that were passed to them.
+    """
+
+    def __init__(self, options: Options, *, serial: bool = False) -> None:
+        self.options, self.serial = options, serial
+        self.kernel_of = functools.cache(functools.partial(_compile, options))
+        self.notes_on = functools.lru_cache(_REMEMBERED_FUNCTIONS)(_new_notes)
+
+
+def _compile(options: Options, function: Function) -> cp.Kernel:
+    return cp.compile(function, **options._asdict())
+
+
+def _new_notes(_function: Function) -> dict[Hashable, Any]:
+    return {}
+
+
+SHARED = Workshop(make_options())
+# For kernels that call no function of the user's.
+UNCHECKED = Workshop(make_options(checks=False))
+
+
+def workshop_for(function: Function) -> Workshop:
+    """A closure over an array gets one of its own, which is soon dropped, so that the array can be freed."""
+    return _own_workshop(function) if _holds_an_array(function) else SHARED
+
+
+@functools.lru_cache(_REMEMBERED_CLOSURES)
+def _own_workshop(_function: Function) -> Workshop:
+    return Workshop(SHARED.options)
+
+
+def _holds_an_array(function: Function) -> bool:
+    if not isinstance(function, FunctionType):
+        return False
+    held = [
+        value for name in function.__code__.co_freevars for value in _functions.free_value(function, name)
+    ]
+    return any(hasattr(type(value), "__dlpack__") for value in (*held, *(function.__defaults__ or ())))
