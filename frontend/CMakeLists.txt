@@ -5,7 +5,8 @@ add_custom_command(OUTPUT ${unicode_tables}
   COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/syntax/unicode_tables.py ${unicode_tables}
   DEPENDS syntax/unicode_tables.py
   COMMENT "Writing the Unicode tables")
-target_sources(cudapy_frontend PRIVATE ${unicode_tables})
+add_custom_target(cudapy_generated DEPENDS ${unicode_tables})
+add_dependencies(cudapy_frontend cudapy_generated)
 set_source_files_properties(syntax/unicode.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each file of the prelude becomes a row {"name", "text"}.

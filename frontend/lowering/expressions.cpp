@@ -58,7 +58,7 @@ Object boolean_chain(Context& context, ast::BoolOperator op, Exprs operands) {
   if (operands.size() == 1) {
     return evaluate_unchecked(context, *operands.front());
   }
-  const Object first = evaluate(context, *operands.front());
+  Object first = evaluate(context, *operands.front());
   const Atom holds = truth(context, first);
   const Producer keep = [&] { return first; };
   const Producer go_on = [&] { return boolean_chain(context, op, operands.subspan(1)); };
