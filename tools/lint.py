@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tools import ROOT, layers, tidy
 
-FOLDERS = ("ir", "frontend", "codegen", "runtime", "bindings", "cmake", "examples", "tests", "bench")
+FOLDERS = ("ir", "frontend", "codegen", "runtime", "bindings", "cmake", "examples", "tests", "bench", "tools")
 
 
 def cpp_files(*suffixes: str) -> list[Path]:
@@ -36,8 +36,8 @@ def linters(options: argparse.Namespace) -> dict[str, Callable[[], bool]]:
         "clang-format": lambda: succeeds(
             options.llvm_bin / "clang-format", "--dry-run", "--Werror", *all_cpp
         ),
-        "ruff-format": lambda: succeeds(*tool, "ruff", "format", "--check", "--quiet"),
-        "ruff": lambda: succeeds(*tool, "ruff", "check", "--quiet", "--output-format=concise"),
+        "ruff-format": lambda: succeeds(*tool, "ruff", "format", "--check", "--quiet", *FOLDERS),
+        "ruff": lambda: succeeds(*tool, "ruff", "check", "--quiet", "--output-format=concise", *FOLDERS),
         "mypy": lambda: succeeds(*tool, "mypy"),
         "clang-tidy": lambda: none_of(
             tidy.findings(options.llvm_bin / "clang-tidy", sources, options.build, options.jobs)
