@@ -98,6 +98,8 @@ bool is_mutable_record(const DType& dtype) {
   return dtype.record() != nullptr && schema_of(dtype).is_mutable();
 }
 
+bool is_dataclass(const DType& dtype) { return is_mutable_record(dtype) && dtype.record()->of_class; }
+
 void store_at(Context& context, Place place, const Object& value, const DType& dtype) {
   require_writable(context, place.element);
   if (dtype.row() != nullptr) {
@@ -116,7 +118,7 @@ View inner_view(Context& context, const View& record, const RecordField& field) 
             advance(context, address_of(context, record), Atom::integer(field.offset))};
   view.layout.alignment = std::gcd(view.layout.alignment, std::gcd(record.layout.alignment, field.offset));
   view.layout.writable = record.layout.writable;
-  view.layout.origin = record.layout.origin;
+  view.layout.origin = mix(record.layout.origin, field.offset);
   for (const std::int64_t extent : field.shape) {
     view.shape.push_back(Atom::integer(extent));
   }
@@ -165,7 +167,7 @@ void store(Context& context, const View& element, const Object& value) {
     store(context, element, load(context, value.view()));
   } else {
     const DType& dtype = element.layout.dtype;
-    if (is_mutable_record(dtype) && dtype.record()->of_class) {
+    if (is_dataclass(dtype)) {
       detach_references(context, element.layout, value);
     }
     store_at(context, {element}, value, dtype);
@@ -183,7 +185,7 @@ Object load_field(Context& context, const View& record, std::size_t index) {
 
 void store_field(Context& context, const View& record, std::size_t index, const Object& value) {
   const RecordField& field = record.layout.dtype.record()->fields[index];
-  if (field.shape.empty()) {
+  if (field.shape.empty() && !is_dataclass(field.dtype)) {
     store_at(context, {record, field.offset}, value, field.dtype);
   } else {
     store(context, inner_view(context, record, field), value);

@@ -67,7 +67,8 @@ void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
   }
   // In `a[i], a[j] = a[j], a[i]`, the first store must not change the second value.
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (targets[i]->is<ast::Subscript>() && items[i].is(Kind::Record) && find_schema(items[i])->of_class) {
+    const bool is_store = targets[i]->is<ast::Subscript>() || targets[i]->is<ast::Attribute>();
+    if (is_store && items[i].is(Kind::Record) && find_schema(items[i])->of_class) {
       items[i] = Object::aggregate(*find_schema(items[i]), values_of(context, items[i]));
     }
   }

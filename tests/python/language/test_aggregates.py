@@ -264,6 +264,25 @@ def test_a_name_keeps_its_instance_when_the_element_is_replaced():
     assert vectors == [Vec(1, 2), Vec(3, 4)]
 
 
+def test_a_name_keeps_its_instance_when_the_field_is_replaced():
+    @dataclass
+    class Path:
+        start: Vec
+        end: Vec
+
+    def advance(paths):
+        path = paths[0]
+        old, end = path.start, path.end
+        path.start = old + Vec(1.0, 1.0)
+        end.y = old.x
+        path.start, path.end = path.end, path.start
+
+    actual, expected = ([Path(Vec(1.0, 2.0), Vec(3.0, 4.0))] for _ in range(2))
+    cp.kernel(advance)(1)(actual)
+    advance(expected)
+    assert actual == expected
+
+
 def test_aggregates_as_arguments_and_in_shared_arrays():
     @cp.kernel
     def k(span, pair, out):
