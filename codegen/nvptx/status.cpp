@@ -1,6 +1,6 @@
 #include "codegen/nvptx/status.h"
 
-#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Intrinsics.h>
 
 #include <cstddef>
 
@@ -115,9 +115,10 @@ void StatusWriter::write_record(Value* site, Operands words, Operands thread) {
     for (std::size_t i = 0; i < words.size(); ++i) {
       put(words[i], offsetof(FailureRecord, values) + i * sizeof(ir::Word));
     }
-    builder.CreateIntrinsic(llvm::Intrinsic::nvvm_membar_sys, {});
-    builder.CreateStore(builder.getInt32(1), field(record, offsetof(FailureRecord, ready)),
-                        /*isVolatile=*/true);
+    // With a fence anywhere in the kernel, the driver would wait for every atomic, even one whose result is
+    // unused.
+    builder.CreateStore(builder.getInt32(1), field(record, offsetof(FailureRecord, ready)))
+        ->setAtomic(llvm::AtomicOrdering::Release);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "codegen/host/simd/width.h"
+#include "ir/analysis/invariance.h"
 #include "ir/analysis/outline.h"
 
 namespace cudapy::runtime {
@@ -54,12 +55,16 @@ struct Findings {
 Findings inspect(const ir::Module& module) {
   Findings findings;
   for (const ir::Function& function : module.functions) {
+    // In the kernel, what follows from the arguments alone is computed once.
+    const std::vector<bool> invariant = &function == &module.kernel()
+                                            ? ir::find_invariants(function)
+                                            : std::vector<bool>(function.values.size());
     function.walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst& inst) {
       if (ir::may_fail(inst)) {
         const ir::Site& site = module.sites[inst.attribute];
         findings.checks.insert(inst.attribute);
         findings.notes[{site.location.file, site.location.line}].insert(describe_check(site) + " remains");
-      } else if (computes_f64(function, inst)) {
+      } else if (computes_f64(function, inst) && !invariant[inst.result().index]) {
         findings.notes[{inst.location.file, inst.location.line}].insert("computes in float64");
       }
     });

@@ -126,3 +126,13 @@ def test_explain_names_the_lines():
     assert f":{line_of(lookup.py_func, 'out[i] = ')}: computes in float64" in text
     assert "bounds check on keys" not in text
     assert "not widened" in text
+
+
+def test_a_check_brings_no_fence_to_slow_the_atomics():
+    @cp.kernel
+    def count(keys, counts):
+        cuda.atomic.add(counts, keys[cp.idx], 1)
+
+    ptx = count(64).ptx(np.zeros(64, np.int32), np.zeros(9, np.int32))
+    assert "st.release.sys" in ptx
+    assert not re.search(r"^\s*(membar|fence)", ptx, re.MULTILINE)
