@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from bench import against_numpy, arrays, cpu, gpu, runtime, scaling, startup, workload
+from bench import against_numpy, arrays, cpu, fusion, gpu, runtime, scaling, startup, workload
 from bench.harness import Options, Table, UnavailableError
 
 SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
@@ -31,6 +31,8 @@ SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
     "arrays": arrays.on_gpu,
     "tiles": arrays.tiles,
     "arrays-cpu": arrays.on_cpu,
+    "fusion": fusion.on_gpu,
+    "fusion-cpu": fusion.on_cpu,
 }
 GROUPS = {"all": (*workload.MAIN, *workload.EXTRA), "main": workload.MAIN, "extra": workload.EXTRA}
 

@@ -40,7 +40,7 @@ def clamp(a: Any, b: Any) -> Any:
     return a if a < b else b * b
 
 
-def _checked_ms(work: Work, expected: Any) -> float:
+def checked_ms(work: Work, expected: Any) -> float:
     """The first launches of a kernel run an untuned variant."""
     work()
     work()
@@ -53,12 +53,12 @@ def _checked_ms(work: Work, expected: Any) -> float:
     return device_ms(work)
 
 
-def _peer_ms(work: Work) -> float:
+def peer_ms(work: Work) -> float:
     work()
     return device_ms(work)
 
 
-def _sample(length: int, dtype: str, seed: int) -> tuple[Any, Any]:
+def sample(length: int, dtype: str, seed: int) -> tuple[Any, Any]:
     """One array, as cudapy's and as CuPy's."""
     rng = require("cudapy").random.default_rng(seed)
     array = rng.random(length, dtype) if dtype[0] == "f" else rng.integers(0, 100, length, dtype)
@@ -70,12 +70,12 @@ def _element_wise(length: int) -> Table:
     copy = copy_rate(4 * length)
     table = Table(f"vectorize on {length:,} elements (ms); a device copy moves {copy:,.0f} GB/s")
     for function, dtype in itertools.product((add, five_operations), ("float32", "float64")):
-        (x, peer_x), (y, peer_y) = _sample(length, dtype, 1), _sample(length, dtype, 2)
-        ours = attempt(_checked_ms, functools.partial(cp.vectorize(function), x, y), function(peer_x, peer_y))
+        (x, peer_x), (y, peer_y) = sample(length, dtype, 1), sample(length, dtype, 2)
+        ours = attempt(checked_ms, functools.partial(cp.vectorize(function), x, y), function(peer_x, peer_y))
         table.rows[f"{function.__name__}, {dtype}"] = {
             "cudapy": ours,
-            "cupy.fuse": _peer_ms(functools.partial(cupy.fuse(function), peer_x, peer_y)),
-            "eager CuPy": _peer_ms(functools.partial(function, peer_x, peer_y)),
+            "cupy.fuse": peer_ms(functools.partial(cupy.fuse(function), peer_x, peer_y)),
+            "eager CuPy": peer_ms(functools.partial(function, peer_x, peer_y)),
             "share of a copy": 3 * x.nbytes / ours / 1e6 / copy if isinstance(ours, float) else None,
         }
     table.add_ratio("over fuse", "cudapy", "cupy.fuse")
@@ -91,14 +91,14 @@ def _element_wise(length: int) -> Table:
 
 def _torch_sort(array: Any) -> float:
     torch = require("torch")
-    return _peer_ms(functools.partial(torch.sort, torch.from_dlpack(array), stable=True))
+    return peer_ms(functools.partial(torch.sort, torch.from_dlpack(array), stable=True))
 
 
 def _primitives(length: int) -> Table:
     cp, cupy = require("cudapy"), require("cupy")
     table = Table(f"Primitives on {length:,} elements (ms), against CuPy, or PyTorch for sorts")
     for dtype in ("float32", "int32", "float64"):
-        x, peer = _sample(length, dtype, 3)
+        x, peer = sample(length, dtype, 3)
         for name, work, peer_work in (
             ("reduce", functools.partial(cp.reduce, add, x), lambda peer=peer: peer.sum().get()),
             ("sum", x.sum, peer.sum),
@@ -109,11 +109,11 @@ def _primitives(length: int) -> Table:
                 lambda peer=peer: peer[peer < 0.5],
             ),
         ):
-            ours = attempt(_checked_ms, work, cupy.asarray(peer_work()))
-            table.rows[f"{name}, {dtype}"] = {"cudapy": ours, "peer": _peer_ms(peer_work)}
+            ours = attempt(checked_ms, work, cupy.asarray(peer_work()))
+            table.rows[f"{name}, {dtype}"] = {"cudapy": ours, "peer": peer_ms(peer_work)}
         theirs = attempt(_torch_sort, peer)
         for name in ("sort", "argsort"):
-            ours = attempt(_checked_ms, functools.partial(getattr(cp, name), x), getattr(cupy, name)(peer))
+            ours = attempt(checked_ms, functools.partial(getattr(cp, name), x), getattr(cupy, name)(peer))
             table.rows[f"{name}, {dtype}"] = {"cudapy": ours, "peer": theirs}
     table.add_ratio("cudapy / peer", "cudapy", "peer")
     for name, target in (("reduce", 1.1), ("scan", 1.1), ("sort", 1.5)):
@@ -146,11 +146,11 @@ def _matrix(array: Any) -> Any:
 
 
 def _expressions(length: int) -> Table:
-    x, peer = map(_matrix, _sample(length, "float32", 4))
+    x, peer = map(_matrix, sample(length, "float32", 4))
     table = Table(f"Expressions on a float32 array of shape {x.shape} (ms)")
     for label, compute in EXPRESSIONS.items():
-        ours = attempt(_checked_ms, functools.partial(compute, x), compute(peer))
-        table.rows[label] = {"cudapy": ours, "CuPy": _peer_ms(functools.partial(compute, peer))}
+        ours = attempt(checked_ms, functools.partial(compute, x), compute(peer))
+        table.rows[label] = {"cudapy": ours, "CuPy": peer_ms(functools.partial(compute, peer))}
     table.add_ratio("cudapy / CuPy", "cudapy", "CuPy")
     return table
 
@@ -174,7 +174,7 @@ def tiles(options: Options) -> Iterator[Table]:
     """The GPU primitives with other tile sizes."""
     require_gpu()
     cupy, tuning = require("cupy"), require("cudapy._parallel.tuning")
-    samples = {dtype: _sample(LENGTHS[options.size or "gpu"], dtype, 5) for dtype in ("float32", "float64")}
+    samples = {dtype: sample(LENGTHS[options.size or "gpu"], dtype, 5) for dtype in ("float32", "float64")}
     standard = tuning.settings
     for name, choices in TILES.items():
         table = Table(f"{name} by {' and '.join(choices)} (ms)")
@@ -182,7 +182,7 @@ def tiles(options: Options) -> Iterator[Table]:
             expected = getattr(cupy, name)(peer)
             for sizes in itertools.product(*choices.values()):
                 tuning.settings = dataclasses.replace(standard, **dict(zip(choices, sizes, strict=True)))
-                cell = attempt(_checked_ms, functools.partial(getattr(np, name), x), expected)
+                cell = attempt(checked_ms, functools.partial(getattr(np, name), x), expected)
                 table.rows.setdefault(str(sizes), {})[dtype] = cell
         tuning.settings = standard
         yield table

@@ -10,7 +10,7 @@ add_dependencies(cudapy_frontend cudapy_generated)
 set_source_files_properties(syntax/unicode.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each file of the prelude becomes a row {"name", "text"}.
-file(GLOB prelude_files CONFIGURE_DEPENDS prelude/*.py)
+file(GLOB prelude_files CONFIGURE_DEPENDS prelude/*.py jit/prelude/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_files})
 set(prelude_rows "")
 foreach(path IN LISTS prelude_files)

@@ -249,6 +249,7 @@ class FunctionVerifier {
       case Op::ActiveMask:
         return in.empty() && out == Types{Type::U32};
       case Op::Asm:
+      case Op::Request:
         return true;
       case Op::Print:
         return out.empty();

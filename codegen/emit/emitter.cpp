@@ -207,6 +207,12 @@ class FunctionEmitter {
       case Op::Poll:
         end_thread_if(target_.poll());
         return {};
+      case Op::Request: {
+        Results results = target_.effect(source_, inst, words(inst.operands));
+        end_thread_if(results.back());
+        results.pop_back();
+        return results;
+      }
       case Op::Print:
         target_.print(inst.attribute, words(inst.operands));
         return {};

@@ -41,6 +41,7 @@ class Target {
   /// For `poll`: an `i1` that ends the thread if true, or null if it always goes on.
   virtual llvm::Value* poll() = 0;
   /// `fence`, `identify`, `sleep`, `asm` and every op that converges. `function` holds `inst`.
+  /// Also `request`, which takes canonical words, and gives one more result that is as for `poll`.
   virtual Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) = 0;
 
   /// Whether loops should call `spend`.

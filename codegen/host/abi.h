@@ -93,6 +93,9 @@ struct Hook {
 inline constexpr Hook<std::int32_t(void* owner)> kCheckpoint{"cudapy.checkpoint"};
 inline constexpr Hook<void(void* owner, const FailureRecord* record)> kFail{"cudapy.fail"};
 inline constexpr Hook<void(void* owner, std::int64_t site, const ir::Word* values)> kPrint{"cudapy.print"};
+/// Leaves the result in the first word, and gives non-zero if the launch is over.
+inline constexpr Hook<std::int32_t(void* owner, std::int64_t service, ir::Word* words, std::int64_t count)>
+    kRequest{"cudapy.request"};
 /// Memory for the values that a function keeps while it is stopped. It raises `Strand::depth`, which the code
 /// lowers again. Null ends the strand.
 inline constexpr Hook<void*(Strand* strand, std::int64_t bytes)> kPushFrame{"cudapy.push_frame"};

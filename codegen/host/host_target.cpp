@@ -130,6 +130,8 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
       throw ir::compile_error(unit_.source(), inst.location,
                               "asm() holds PTX, which runs only on a GPU; launch this kernel on a GPU, or "
                               "write the operation in Python");
+    case Op::Request:
+      return request(function, inst, operands);
     case Op::Identify:
       logical_thread_.assign(operands.begin(), operands.end());
       return {};
@@ -147,6 +149,25 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
     default:
       return warp_operation(function, inst, operands);
   }
+}
+
+Results HostTarget::request(const ir::Function& function, const ir::Inst& inst, Operands words) {
+  Value* slot = stack_slot(builder_, llvm::ArrayType::get(builder_.getInt64Ty(), words.size() + 1));
+  const Fields fields(builder_, slot);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    fields.store(words[i], 0, i);
+  }
+  Value* is_over = builder_.CreateIsNotNull(
+      call_external(unit_, kRequest.name, builder_.getInt32Ty(),
+                    {owner(), builder_.getInt64(inst.attribute), slot, builder_.getInt64(words.size())}));
+  if_rarely(builder_, is_over, [&] { strand().store(builder_.getInt32(1), offsetof(Strand, aborted)); });
+  Results results;
+  if (!inst.results.empty()) {
+    const ir::Type type = function.type_of(inst.result());
+    results.push_back(type == ir::Type::Ptr ? fields.pointer(0) : from_word(builder_, fields.word(0), type));
+  }
+  results.push_back(is_over);
+  return results;
 }
 
 void HostTarget::fence(const ir::Inst& inst) {

@@ -58,6 +58,7 @@ class HostTarget : public Target {
   llvm::Value* query_word(ir::Op op, int axis);
   llvm::Value* launch_word(std::size_t offset, int index = 0);
   llvm::Value* owner() const { return strand().pointer(offsetof(Strand, owner)); }
+  Results request(const ir::Function& function, const ir::Inst& inst, Operands words);
   void fence(const ir::Inst& inst);
   Results warp_operation(const ir::Function& function, const ir::Inst& inst, Operands operands);
   void suspend(std::int32_t stop);

@@ -188,7 +188,7 @@ Object lower_getattr(const BuiltinCall& call) { return get_attribute(call.contex
 
 void add_python(Table& table) {
   table.function("builtins.len", "obj", lower_len);
-  table.function("builtins.range builtins.xrange", "*", lower_range);
+  table.function("builtins.range builtins.xrange cudapy.prange", "*", lower_range);
   table.function("builtins.enumerate", "iterable start=", lower_enumerate);
   table.function("builtins.zip", "* strict=", lower_zip);
   table.function("builtins.reversed", "sequence",

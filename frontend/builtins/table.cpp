@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
 #include "frontend/prelude/prelude.h"
@@ -196,6 +197,9 @@ Object evaluate_builtin(Context& context, const std::string& path) {
     const bool is_known_now = row->kind == BuiltinKind::Value || row->kind == BuiltinKind::Type;
     return is_known_now ? call_builtin(context, path, {}) : Object::builtin(path);
   }
+  if (ask_dialect(context, &Dialect::has_builtin, path)) {
+    return Object::builtin(path);
+  }
   const std::size_t dot = path.rfind('.');
   const std::string_view parent = std::string_view(path).substr(0, dot);
   const std::string name = path.substr(dot + 1);
@@ -206,7 +210,13 @@ Object evaluate_builtin(Context& context, const std::string& path) {
 }
 
 Object call_builtin(Context& context, std::string_view path, const CallArguments& arguments) {
-  const Builtin& row = *find_builtin(path);
+  if (auto result = ask_dialect(context, &Dialect::call_builtin, path, arguments)) {
+    return std::move(*result);
+  }
+  return call_row(context, *find_builtin(path), path, arguments);
+}
+
+Object call_row(Context& context, const Builtin& row, std::string_view path, const CallArguments& arguments) {
   if (!row.prelude_name.empty()) {
     return call_unchecked(context, Object::of_host(prelude_function(row.prelude_file, row.prelude_name)),
                           arguments);

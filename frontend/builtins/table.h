@@ -90,5 +90,6 @@ bool is_python_builtin(std::string_view name);
 /// What naming `path` gives. Refuses a path that kernels cannot use.
 Object evaluate_builtin(Context& context, const std::string& path);
 Object call_builtin(Context& context, std::string_view path, const CallArguments& arguments);
+Object call_row(Context& context, const Builtin& row, std::string_view path, const CallArguments& arguments);
 
 }  // namespace cudapy::lowering

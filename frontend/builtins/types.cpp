@@ -112,35 +112,6 @@ Object lower_type(const BuiltinCall& call) {
   return Object::dtype(dtype_of(call.context, call[0]));
 }
 
-/// The narrowest float that NumPy takes to hold an integer type.
-NumberType float_for(NumberType type) {
-  if (!type.is_integral()) {
-    return type;
-  }
-  const int bytes = size_of(type.scalar);
-  return {bytes == 1 ? Scalar::Float16 : (bytes == 2 ? Scalar::Float32 : Scalar::Float64)};
-}
-
-/// NumPy's promotion of two sized types, which differs from the kernel language's for integers.
-NumberType promote_as_numpy(NumberType left, NumberType right) {
-  if (left.is_bool() || right.is_bool()) {
-    return left.is_bool() ? right : left;
-  }
-  if (!left.is_integral() || !right.is_integral()) {
-    return promote(float_for(left), float_for(right));
-  }
-  const auto [first, second] = std::minmax(left.scalar, right.scalar);
-  if (ir::is_signed(left.part()) == ir::is_signed(right.part())) {
-    return {second};
-  }
-  if (second == Scalar::UInt64) {
-    return {Scalar::Float64};
-  }
-  const int wider_signed =
-      static_cast<int>(second) - static_cast<int>(Scalar::UInt8) + static_cast<int>(Scalar::Int16);
-  return {std::max(first, static_cast<Scalar>(wider_signed))};
-}
-
 Object lower_result_type(const BuiltinCall& call) {
   NumberType sized = kBool;
   std::optional<NumberType> weak;

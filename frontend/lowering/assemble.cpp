@@ -20,13 +20,13 @@ class Renumbering {
   const std::vector<std::int64_t>& used() const { return used_; }
 
   template <typename Entry>
-  void keep_used(std::vector<Entry>& entries) const {
+  std::vector<Entry> used_among(const std::vector<Entry>& entries) const {
     std::vector<Entry> kept;
     kept.reserve(used_.size());
     for (const std::int64_t index : used_) {
-      kept.push_back(std::move(entries[index]));
+      kept.push_back(entries[index]);
     }
-    entries = std::move(kept);
+    return kept;
   }
 
  private:
@@ -43,8 +43,7 @@ ir::Values add_table_params(Context& context, Unit& unit) {
     for (const Atom atom : atoms) {
       passed.push_back(atom.id());
       unit.code.function().regions.front().params.push_back(atom.id());
-      for (std::size_t axis = 1; unit.index == 0 && atom.type == ir::Type::Ptr && axis < atoms.size();
-           ++axis) {
+      for (std::size_t axis = 1; unit.is_entry && atom.type == ir::Type::Ptr && axis < atoms.size(); ++axis) {
         unit.code.add_param(ir::Type::I64);
       }
     }
@@ -54,16 +53,17 @@ ir::Values add_table_params(Context& context, Unit& unit) {
 
 class Assembler {
  public:
-  explicit Assembler(Context& context) : context_(context), module_(context.module) {}
+  explicit Assembler(Context& context)
+      : context_(context), module_{.params = context.module.params, .options = context.options} {}
 
   ir::Module run() {
-    functions_(0);
+    functions_(static_cast<std::int64_t>(context_.unit->index));
     while (module_.functions.size() < functions_.used().size()) {
       add(context_.units[functions_.used()[module_.functions.size()]]);
     }
-    allocations_.keep_used(module_.allocations);
-    sites_.keep_used(module_.sites);
-    snippets_.keep_used(module_.snippets);
+    module_.allocations = allocations_.used_among(context_.module.allocations);
+    module_.sites = sites_.used_among(context_.module.sites);
+    module_.snippets = snippets_.used_among(context_.module.snippets);
     for (const value::Table& table : context_.host.tables()) {
       describe_array(module_, "a captured array", table.dtype, static_cast<int>(table.shape.size()));
     }
@@ -96,7 +96,7 @@ class Assembler {
   }
 
   void count_local_bytes(const ir::Inst& address) {
-    const ir::Allocation& allocation = module_.allocations[address.attribute];
+    const ir::Allocation& allocation = context_.module.allocations[address.attribute];
     local_bytes_ += allocation.space == ir::Space::Local ? allocation.bytes : 0;
     if (local_bytes_ > kMaxLocalBytes) {
       throw context_.error(address.location,
@@ -107,7 +107,7 @@ class Assembler {
   }
 
   Context& context_;
-  ir::Module& module_;
+  ir::Module module_;
   Renumbering functions_;
   Renumbering allocations_;
   Renumbering sites_;

@@ -4,8 +4,8 @@
 
 namespace cudapy::lowering {
 
-/// Turns the units into a module. The captured arrays become parameters, and the functions, allocations and
-/// sites that only discarded attempts used are dropped.
+/// Turns the current unit, and those that it calls, into a module. The captured arrays become parameters, and
+/// the functions, allocations and sites that only discarded attempts used are dropped.
 ir::Module assemble(Context& context);
 
 /// Describes the parameters of an array argument.

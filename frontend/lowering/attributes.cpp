@@ -4,6 +4,7 @@
 
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/subscripts.h"
 
@@ -113,6 +114,9 @@ std::optional<Object> find_attribute(Context& context, const Object& object, std
 }  // namespace
 
 Object get_attribute(Context& context, const Object& object, std::string_view name) {
+  if (auto result = ask_dialect(context, &Dialect::get_attribute, object, name)) {
+    return std::move(*result);
+  }
   std::optional<Object> attribute = find_attribute(context, object, name);
   if (!attribute) {
     refuse_attribute(context, object, name);

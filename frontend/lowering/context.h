@@ -22,6 +22,7 @@
 
 namespace cudapy::lowering {
 
+class Dialect;
 class Junction;
 
 /// The locals of one run of a scope.
@@ -51,6 +52,7 @@ struct Unit {
   Code code;
   std::size_t index;
   const Frame* caller = nullptr;  ///< The frames from here outwards belong to other units.
+  bool is_entry = false;          ///< It is launched, not called.
   Atom recursion_depth;           ///< On entry.
   std::vector<Junction*> junctions;
   /// The pointer and the strides of each captured array that it uses. They become parameters at the end.
@@ -103,7 +105,8 @@ struct Context {
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  const KernelOptions options;
+  KernelOptions options;
+  Dialect* dialect = nullptr;  ///< Null in a plain kernel.
   HostProgram host;
   Variables variables;
   ir::Module module;  ///< Gets its functions and files at the end.

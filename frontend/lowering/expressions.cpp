@@ -6,6 +6,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/attributes.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
@@ -256,6 +257,9 @@ Object lower(Context& context, const ast::GeneratorExp& generator) {
 
 template <typename Unsupported>
 Object lower(Context& context, const Unsupported& /*node*/) {
+  if (auto result = ask_dialect(context, &Dialect::evaluate, *context.node)) {
+    return std::move(*result);
+  }
   refuse(context);
 }
 

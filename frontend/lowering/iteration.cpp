@@ -14,35 +14,6 @@ namespace {
 
 using Clauses = std::span<const ast::Comprehension>;
 
-/// The item at a position that is known to be in range.
-Object item_at(Context& context, const Object& sequence, Atom position) {
-  Code& code = context.code();
-  switch (sequence.kind) {
-    case Kind::Range:
-      return Number::of(code.add(sequence.atoms[0], code.mul(position, sequence.atoms[2])));
-    case Kind::Array:
-      return element_or_view(context, view_at(context, sequence.view(), position));
-    case Kind::Enumerate:
-      return Object::tuple({Number::of(code.add(sequence.atoms.front(), position)),
-                            item_at(context, sequence.items.front(), position)});
-    case Kind::Reversed: {
-      const Atom last = code.sub(length_of(context, sequence), Atom::integer(1));
-      return item_at(context, sequence.items.front(), code.sub(last, position));
-    }
-    case Kind::Unrolled:
-      return item_at(context, sequence.items.front(), position);
-    case Kind::Zip: {
-      Objects items;
-      for (const Object& part : sequence.items) {
-        items.push_back(item_at(context, part, position));
-      }
-      return Object::tuple(std::move(items));
-    }
-    default:
-      return pick_item(context, sequence.items, position);
-  }
-}
-
 bool is_long_table(const Object& tuple) {
   if (std::ssize(tuple.items) <= kLongestUnrolledTuple || !tuple.is_constant()) {
     return false;
@@ -215,6 +186,34 @@ class Comprehension {
 bool is_iterator(const Object& object) {
   return object.is(Kind::Generator) || object.is(Kind::Enumerate) || object.is(Kind::Zip) ||
          object.is(Kind::Reversed);
+}
+
+Object item_at(Context& context, const Object& sequence, Atom position) {
+  Code& code = context.code();
+  switch (sequence.kind) {
+    case Kind::Range:
+      return Number::of(code.add(sequence.atoms[0], code.mul(position, sequence.atoms[2])));
+    case Kind::Array:
+      return element_or_view(context, view_at(context, sequence.view(), position));
+    case Kind::Enumerate:
+      return Object::tuple({Number::of(code.add(sequence.atoms.front(), position)),
+                            item_at(context, sequence.items.front(), position)});
+    case Kind::Reversed: {
+      const Atom last = code.sub(length_of(context, sequence), Atom::integer(1));
+      return item_at(context, sequence.items.front(), code.sub(last, position));
+    }
+    case Kind::Unrolled:
+      return item_at(context, sequence.items.front(), position);
+    case Kind::Zip: {
+      Objects items;
+      for (const Object& part : sequence.items) {
+        items.push_back(item_at(context, part, position));
+      }
+      return Object::tuple(std::move(items));
+    }
+    default:
+      return pick_item(context, sequence.items, position);
+  }
 }
 
 Atom length_of(Context& context, const Object& sequence) {

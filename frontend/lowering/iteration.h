@@ -17,6 +17,8 @@ void for_each(Context& context, const LoopSource& source, const Object& iterable
 bool is_iterator(const Object& object);
 
 Atom length_of(Context& context, const Object& sequence);
+/// The item at a position that is known to be in range.
+Object item_at(Context& context, const Object& sequence, Atom position);
 /// Every item, of something whose length is known at compile time. Given `expected`, a length that is not
 /// known is checked at run time instead.
 Objects items_of(Context& context, const Object& iterable,

@@ -59,6 +59,33 @@ NumberType promote(NumberType left, NumberType right) {
 
 NumberType join(NumberType left, NumberType right) { return left == right ? left : promote(left, right); }
 
+NumberType float_for(NumberType type) {
+  if (!type.is_integral()) {
+    return type;
+  }
+  const int bytes = size_of(type.scalar);
+  return {bytes == 1 ? Scalar::Float16 : (bytes == 2 ? Scalar::Float32 : Scalar::Float64)};
+}
+
+NumberType promote_as_numpy(NumberType left, NumberType right) {
+  if (left.is_bool() || right.is_bool()) {
+    return left.is_bool() ? right : left;
+  }
+  if (!left.is_integral() || !right.is_integral()) {
+    return promote(float_for(left), float_for(right));
+  }
+  const auto [first, second] = std::minmax(left.scalar, right.scalar);
+  if (ir::is_signed(left.part()) == ir::is_signed(right.part())) {
+    return {second};
+  }
+  if (second == Scalar::UInt64) {
+    return {Scalar::Float64};
+  }
+  const int wider_signed =
+      static_cast<int>(second) - static_cast<int>(Scalar::UInt8) + static_cast<int>(Scalar::Int16);
+  return {std::max(first, static_cast<Scalar>(wider_signed))};
+}
+
 Number Number::of(Atom atom) { return {{static_cast<Scalar>(atom.type)}, atom}; }
 
 double Number::approximation() const {

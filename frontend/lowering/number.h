@@ -40,6 +40,10 @@ inline constexpr NumberType kComplex{Scalar::Complex128, true};
 NumberType promote(NumberType left, NumberType right);
 /// The type of a name that holds `left` on one path and `right` on another.
 NumberType join(NumberType left, NumberType right);
+/// NumPy's promotion of two sized types, which differs from the kernel language's for integers.
+NumberType promote_as_numpy(NumberType left, NumberType right);
+/// The narrowest float that NumPy takes to hold an integer type.
+NumberType float_for(NumberType type);
 
 struct Number {
   NumberType type;

@@ -187,6 +187,8 @@ std::string type_name(const Object& object) {
       return "a range";
     case Kind::Text:
       return "an f-string";
+    case Kind::Deferred:
+      return "an array expression";
     case Kind::Unbound:
     case Kind::Conflict:
       return "no value";

@@ -41,6 +41,7 @@ enum class Kind : std::uint8_t {
   Unrolled,
   Generator,  ///< A comprehension that has not run yet. The item is its first iterable.
   Text,       ///< An f-string: each value, followed by its format specification.
+  Deferred,   ///< An array whose elements have not been computed. The atom names it to the `Dialect`.
 };
 
 /// What sort of aggregate something is. With neither a class nor a record type, it is a tuple.

@@ -3,6 +3,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/calls.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/types.h"
@@ -210,8 +211,8 @@ Atom truth(Context& context, const Object& object) {
   if (const auto* text = object.host<std::string>()) {
     return Atom::boolean(!text->empty());
   }
-  if (object.is(Kind::Array) || object.is(Kind::Range) || object.is(Kind::Text) ||
-      object.host<value::Opaque>() != nullptr) {
+  if (object.is(Kind::Array) || object.is(Kind::Deferred) || object.is(Kind::Range) ||
+      object.is(Kind::Text) || object.host<value::Opaque>() != nullptr) {
     context.fail("{} has no truth value in a kernel; test an element, len() of it, or 'is not None'",
                  type_name(object));
   }
@@ -219,6 +220,9 @@ Atom truth(Context& context, const Object& object) {
 }
 
 Object apply(Context& context, ast::UnaryOperator op, const Object& operand) {
+  if (auto result = ask_dialect(context, &Dialect::unary, op, operand)) {
+    return std::move(*result);
+  }
   if (op == ast::UnaryOperator::Not) {
     const Atom holds = truth(context, operand);
     return Number::of(context.code().invert(holds));
@@ -237,6 +241,9 @@ Object apply(Context& context, Operator op, const Object& left, const Object& ri
   if (left.is(Kind::Number) && right.is(Kind::Number)) {
     return arithmetic(context, op, left.number(), right.number());
   }
+  if (auto result = ask_dialect(context, &Dialect::binary, op, left, right)) {
+    return *result;
+  }
   if (auto result = try_operator(context, left, method_name("", op), right)) {
     return *result;
   }
@@ -250,6 +257,9 @@ Object apply(Context& context, Operator op, const Object& left, const Object& ri
 }
 
 Object apply_in_place(Context& context, Operator op, const Object& left, const Object& right) {
+  if (auto result = ask_dialect(context, &Dialect::update, op, left, right)) {
+    return std::move(*result);
+  }
   if (find_schema(left)) {
     if (auto result = try_operator(context, left, method_name("i", op), right)) {
       return *result;
@@ -259,6 +269,9 @@ Object apply_in_place(Context& context, Operator op, const Object& left, const O
 }
 
 Object compare(Context& context, CompareOperator op, const Object& left, const Object& right) {
+  if (auto result = ask_dialect(context, &Dialect::compare, op, left, right)) {
+    return std::move(*result);
+  }
   using enum CompareOperator;
   if (op != Is && op != IsNot && op != In && op != NotIn) {
     return relate(context, op, left, right);

@@ -258,6 +258,10 @@ bool is_over_budget(Context& context, const Routine& routine, const Objects& par
 }  // namespace
 
 std::optional<Object> try_outlined_call(Context& context, const Routine& routine, const Objects& parameters) {
+  // A dialect's library runs within itself, for an array expression inside another, but never recurses.
+  if (context.dialect != nullptr && !routine.source->file) {
+    return std::nullopt;
+  }
   if (closes_cycle(context, routine, parameters)) {
     Outliner outliner(context, routine, parameters);
     return outliner.emit_call(outliner.outline());

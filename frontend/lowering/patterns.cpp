@@ -4,6 +4,7 @@
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/memory.h"
 
@@ -16,6 +17,9 @@ Object snapshot_within(Context& context, Object object, const Reader& read, int 
   if (depth > kMaxDataDepth) {
     context.fail("a value contains itself, or nests more than {} deep; refer to it by an array index instead",
                  kMaxDataDepth);
+  }
+  if (object.is(Kind::Deferred)) {
+    context.dialect->require_stored(object);
   }
   if (object.is(Kind::Instance)) {
     const Object& fields = read(*object.schema().slot);

@@ -4,6 +4,7 @@
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/attributes.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/names.h"
@@ -83,7 +84,10 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   const bool names_result = name != nullptr && !context.in_prelude();
   const Override naming(context.assigned_name, names_result ? std::string_view(name->id) : "");
   const bool is_unpacked = std::ranges::all_of(targets, is_unpacking);
-  const Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
+  Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
+  if (auto kept = ask_dialect(context, &Dialect::assigned, *targets.back(), value)) {
+    value = std::move(*kept);
+  }
   if (targets.size() > 1 && is_iterator(value)) {
     context.fail("an iterator cannot be assigned to several targets; wrap it in tuple()");
   }
@@ -140,6 +144,9 @@ void run_loop_body(Context& context, const ast::Body& body, Junction& on_break, 
 }
 
 void run(Context& context, const ast::Stmt& stmt, const ast::For& node) {
+  if (ask_dialect(context, &Dialect::run_loop, stmt)) {
+    return;
+  }
   const Object iterable = evaluate_iterable(context, *node.iter);
   const LoopSource source = source_of(context, stmt);
   run_scope(context, source.live_after(), [&](Junction& after) {

@@ -4,6 +4,7 @@
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/dialect.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/names.h"
@@ -244,6 +245,9 @@ Object element_or_view(Context& context, const View& view) {
 }
 
 Object get_item(Context& context, const Object& object, const Object& index) {
+  if (auto result = ask_dialect(context, &Dialect::get_item, object, index)) {
+    return std::move(*result);
+  }
   if (object.is(Kind::Array)) {
     if (const auto row = enter_row(context, object, index)) {
       return get_item(context, row->first, row->second);
@@ -270,6 +274,9 @@ Object get_item(Context& context, const Object& object, const Object& index) {
 }
 
 void set_item(Context& context, const Object& object, const Object& index, const Object& value) {
+  if (ask_dialect(context, &Dialect::set_item, object, index, value)) {
+    return;
+  }
   if (object.is(Kind::Array)) {
     if (const auto row = enter_row(context, object, index)) {
       set_item(context, row->first, row->second, value);

@@ -81,6 +81,9 @@ class TraitFinder {
       case Op::Print:
         traits_.prints = true;
         break;
+      case Op::Request:
+        traits_.calls = true;
+        break;
       case Op::Call:
         traits_.calls = true;
         visit_function(inst.attribute);
@@ -108,7 +111,7 @@ class TraitFinder {
   }
 
   void note_memory(std::size_t function, const Inst& inst) {
-    if (info(inst.op).shape != Shape::Memory && inst.op != Op::Asm) {
+    if (info(inst.op).shape != Shape::Memory && inst.op != Op::Asm && inst.op != Op::Request) {
       return;
     }
     for (const ValueId operand : inst.operands) {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "runtime/cpu/code.h"
+#include "runtime/server.h"
 
 namespace cudapy::runtime::cpu {
 
@@ -35,6 +36,8 @@ class Launch {
 
   const Code& code() const { return code_; }
   const abi::LaunchFrame& frame() const { return frame_; }
+  /// Of the thread that made the launch. Only host code has one.
+  Server& server() const { return *server_; }
   /// Null unless the code is instrumented.
   Sanitizer* sanitizer() const { return sanitizer_.get(); }
 
@@ -84,6 +87,7 @@ class Launch {
   int workers_ = 1;
   std::optional<Clock::time_point> alone_until_;
   const std::unique_ptr<Sanitizer> sanitizer_;
+  Server* const server_ = Server::current();
   const std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_poll_;
 

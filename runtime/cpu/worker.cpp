@@ -22,6 +22,12 @@ void fail(void* owner, const codegen::FailureRecord* record) {
 
 void print(void* owner, std::int64_t site, const ir::Word* values) { launch_of(owner).print(site, values); }
 
+std::int32_t request(void* owner, std::int64_t service, ir::Word* words, std::int64_t count) {
+  Launch& launch = launch_of(owner);
+  launch.guard([&] { words[0] = launch.server().serve(service, {words, static_cast<std::size_t>(count)}); });
+  return static_cast<std::int32_t>(launch.over());
+}
+
 void run_whole_blocks(Launch& launch) {
   // Threads without loops pass no checkpoint of their own.
   constexpr std::int64_t kThreadsPerCheckpoint = 1 << 18;
@@ -102,8 +108,8 @@ class Residents {
 std::span<const abi::Symbol> hooks() {
   static const auto* const symbols = [] {
     auto* all = new std::vector(Block::hooks());
-    all->insert(all->end(),
-                {abi::kCheckpoint.bind(checkpoint), abi::kFail.bind(fail), abi::kPrint.bind(print)});
+    all->insert(all->end(), {abi::kCheckpoint.bind(checkpoint), abi::kFail.bind(fail),
+                             abi::kPrint.bind(print), abi::kRequest.bind(request)});
     return all;
   }();
   return *symbols;

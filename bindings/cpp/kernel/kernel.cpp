@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cudapy/kernel.hpp>
 
+#include "bindings/cpp/jit/host_call.h"
 #include "bindings/cpp/kernel/argument_types.h"
 #include "bindings/cpp/kernel/launch.h"
 #include "bindings/cpp/kernel/specializations.h"
@@ -71,8 +72,9 @@ std::vector<ArgumentType> types_to_list(const binding::Declaration& declaration,
 
 class Kernel::State : public binding::Specializations {
  public:
-  State(std::shared_ptr<const Function> function, KernelOptions options, TableReader reader)
-      : Specializations(std::move(function), options), read_table(reader) {}
+  State(std::shared_ptr<const Function> function, KernelOptions options, TableReader reader,
+        binding::Lowerer lower)
+      : Specializations(std::move(function), options, lower), read_table(reader) {}
 
   const TableReader read_table;
 };
@@ -82,7 +84,7 @@ Kernel::Kernel(std::shared_ptr<const Function> function, KernelOptions options,
   if (signature) {
     function = binding::with_signature(std::move(function), std::move(*signature));
   }
-  state_ = std::make_shared<State>(std::move(function), options, read_table);
+  state_ = std::make_shared<State>(std::move(function), options, read_table, binding::lower_as_kernel);
 }
 
 const std::shared_ptr<const Function>& Kernel::function() const { return state_->function(); }
@@ -122,7 +124,26 @@ Launch Kernel::on_grid(Dim3 grid, Dim3 block, std::int64_t shared_bytes) const {
 
 void Kernel::launch(const Geometry& geometry, const Arguments& arguments, const Stream* stream) const {
   const auto route = state_->route(arguments);
+  if (route->lowering->host_plan) {
+    throw Error(ErrorKind::Type, "a jit function is called, not launched; leave out the thread count");
+  }
   binding::launch({*route, arguments, state_->read_table}, geometry, stream);
+}
+
+Kernel Kernel::as_jit_function() const {
+  Kernel jitted = *this;
+  jitted.state_ =
+      std::make_shared<State>(function(), options(), state_->read_table, binding::lower_as_host_code);
+  return jitted;
+}
+
+Result Kernel::call(const Arguments& arguments) const {
+  const auto route = state_->route(arguments);
+  if (!route->lowering->host_plan) {
+    throw Error(ErrorKind::Type,
+                "a kernel is launched, not called; give it a thread count, or use as_jit_function()");
+  }
+  return binding::call_host_code({*route, arguments, state_->read_table});
 }
 
 std::string Kernel::listing(Emit what, const Arguments& arguments, std::string_view arch,

@@ -168,6 +168,13 @@ Device device_of(const Call& call) {
   return device ? *device : current_device();
 }
 
+Stream stream_of(const Call& call, const Arguments& tables) {
+  std::optional<Device> device;
+  find_device(call.arguments, device);
+  find_device(tables, device);
+  return choose_stream(device, call.arguments, nullptr);
+}
+
 std::vector<ir::Word> imagine_parameters(const Call& call, bool on_gpu) {
   const Arguments tables = read_tables(*call.route.lowering, call.read_table);
   const std::vector<NdArray> arrays = Staging(call.route, call.arguments, tables).imagine(on_gpu);

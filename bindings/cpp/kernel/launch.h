@@ -20,6 +20,9 @@ void launch(const Call& call, const Geometry& geometry, const Stream* stream);
 /// The device that `launch` would choose.
 Device device_of(const Call& call);
 
+/// The stream that `launch` would choose. `tables` are the call's.
+Stream stream_of(const Call& call, const Arguments& tables);
+
 /// The parameters that `launch` would pass, with imaginary addresses for the arrays that it would copy.
 std::vector<ir::Word> imagine_parameters(const Call& call, bool on_gpu);
 

@@ -43,7 +43,15 @@ Lowering::Lowering(std::shared_ptr<const Declaration> declared, std::vector<Argu
       types(std::move(argument_types)),
       guards(std::move(lowered.guards)),
       tables(std::move(lowered.tables)),
+      warnings(std::move(lowered.warnings)),
       program(std::move(lowered.module), std::move(lowered.remarks)) {}
+
+std::shared_ptr<Lowering> lower_as_kernel(const std::shared_ptr<const Declaration>& declared,
+                                          const std::vector<ArgumentType>& types,
+                                          const KernelOptions& options) {
+  return std::make_shared<Lowering>(declared, types,
+                                    frontend::lower_kernel(declared->function, types, options));
+}
 
 std::shared_ptr<const Declaration> Specializations::declaration() {
   std::unique_lock lock(mutex_);
@@ -98,7 +106,6 @@ std::shared_ptr<const Route> Specializations::new_route(const Arguments& argumen
 std::shared_ptr<Lowering> Specializations::lowering(const std::shared_ptr<const Declaration>& declared,
                                                     const std::vector<ArgumentType>& types) {
   std::shared_ptr<Lowering> fresh;
-  std::vector<std::string> warnings;
   std::string cause;
   std::uint64_t generation_seen = 0;
   do {
@@ -122,13 +129,11 @@ std::shared_ptr<Lowering> Specializations::lowering(const std::shared_ptr<const 
       }
     }
     if (!fresh) {
-      frontend::LoweredKernel lowered = frontend::lower_kernel(function_, types, options_);
-      warnings = std::move(lowered.warnings);
-      fresh = std::make_shared<Lowering>(declared, types, std::move(lowered));
+      fresh = lower_(declared, types, options_);
     }
   } while (!publish(fresh, generation_seen));
 
-  for (const std::string& warning : warnings) {
+  for (const std::string& warning : fresh->warnings) {
     warn_once(warning);
   }
   if (!cause.empty()) {

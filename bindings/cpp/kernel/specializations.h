@@ -21,6 +21,8 @@
 
 namespace cudapy::binding {
 
+struct HostPlan;
+
 /// The kernel for one list of argument types and one state of the names that it captures.
 struct Lowering {
   Lowering(std::shared_ptr<const Declaration> declared, std::vector<ArgumentType> argument_types,
@@ -35,7 +37,9 @@ struct Lowering {
   std::vector<ArgumentType> types;
   Guards guards;
   std::vector<value::Table> tables;
+  std::vector<std::string> warnings;
   runtime::Program program;
+  std::shared_ptr<HostPlan> host_plan;  ///< Null unless `program` is the host code of a jit function.
   TableCache table_cache;
 };
 
@@ -45,10 +49,18 @@ struct Route {
   std::shared_ptr<Lowering> lowering;
 };
 
+using Lowerer = std::shared_ptr<Lowering> (*)(const std::shared_ptr<const Declaration>& declared,
+                                              const std::vector<ArgumentType>& types,
+                                              const KernelOptions& options);
+
+std::shared_ptr<Lowering> lower_as_kernel(const std::shared_ptr<const Declaration>& declared,
+                                          const std::vector<ArgumentType>& types,
+                                          const KernelOptions& options);
+
 class Specializations {
  public:
-  Specializations(std::shared_ptr<const Function> function, KernelOptions options)
-      : function_(std::move(function)), options_(options) {}
+  Specializations(std::shared_ptr<const Function> function, KernelOptions options, Lowerer lower)
+      : function_(std::move(function)), options_(options), lower_(lower) {}
 
   const std::shared_ptr<const Function>& function() const { return function_; }
   const KernelOptions& options() const { return options_; }
@@ -71,6 +83,7 @@ class Specializations {
 
   const std::shared_ptr<const Function> function_;
   const KernelOptions options_;
+  const Lowerer lower_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Declaration> declaration_;

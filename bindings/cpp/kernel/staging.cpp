@@ -148,6 +148,18 @@ std::vector<NdArray> Staging::place(const Stream& stream) {
   return arrays;
 }
 
+std::vector<Operand> Staging::leave_in_place() {
+  native_copies_.emplace(operands_);
+  std::vector<Operand> operands;
+  operands.reserve(nodes_.size());
+  for (const Node& node : nodes_) {
+    const Plan::ArrayParameter& parameter = route_.plan.arrays()[operands.size()];
+    operands.push_back(
+        {assemble(node, Stream::default_of(Device::cpu())), parameter.name, is_written(parameter)});
+  }
+  return operands;
+}
+
 void Staging::freeze_tables(const Stream& stream) {
   std::vector<bool> may_change(operands_.size());
   for (const OverlapGroup& group : overlap_groups(operands_)) {

@@ -25,6 +25,11 @@ class Staging {
   /// After the kernel has been enqueued, brings the caller's memory up to date.
   void finish(const Stream& stream) const;
 
+  /// Instead of those two: makes every array addressable where it is, and gives one for each of
+  /// `Plan::arrays`.
+  std::vector<Operand> leave_in_place();
+  void copy_back_in_place() const { native_copies_->copy_back(); }
+
   /// Arrays with the layout that `place` would give them, but no memory behind them.
   std::vector<NdArray> imagine(bool on_gpu);
 

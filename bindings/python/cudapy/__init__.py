@@ -23,6 +23,7 @@ from cudapy.types import *
 if _TYPE_CHECKING:
     from cudapy import cuda as cuda
     from cudapy import random as random
+    from cudapy.jitting import *
     from cudapy.primitives import *
     from cudapy.raw import *
     from cudapy.ufuncs import *
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 # What is loaded at its first use, so that importing cudapy stays quick.
 _LAZY_MODULES = ("cuda", "random")
 _LAZY_NAMES = {
+    "cudapy.jitting": ("JitFunction", "autojit", "jit", "njit", "prange"),
     "cudapy.primitives": ("argsort", "filter", "map", "reduce", "scan", "sort", "zipWith"),
     "cudapy.ufuncs": ("guvectorize", "vectorize"),
     "cudapy.raw": ("In", "InOut", "Out", "SourceModule", "load_module"),

@@ -6,6 +6,7 @@
 
 #include "dtypes.h"
 #include "guards.h"
+#include "jit_call.h"
 #include "launch_object.h"
 #include "listings.h"
 #include "live_function.h"
@@ -53,6 +54,11 @@ PyObject* call_kernel(PyObject* self, PyObject* const* values, std::size_t count
   return guarded([&] { return make_launch(self, settings_from_count({values, positional, keywords})); });
 }
 
+PyObject* call_jit_function(PyObject* self, PyObject* const* values, std::size_t count, PyObject* keywords) {
+  const CallObjects objects{values, static_cast<std::size_t>(PyVectorcall_NARGS(count)), keywords};
+  return guarded([&] { return call_and_convert(fields(self).kernel, objects); });
+}
+
 PyObject* subscript_kernel(PyObject* self, PyObject* key) {
   return guarded([&] { return make_launch(self, settings_from_grid(key)); });
 }
@@ -61,7 +67,9 @@ PyObject* new_kernel(PyTypeObject* type, PyObject* arguments, PyObject* /*keywor
   PyObject* function = nullptr;
   PyObject* signature = nullptr;
   PyObject* options = nullptr;
-  if (PyArg_ParseTuple(arguments, "O!OO", &PyFunction_Type, &function, &signature, &options) == 0) {
+  int is_jit = 0;
+  if (PyArg_ParseTuple(arguments, "O!OO|p", &PyFunction_Type, &function, &signature, &options, &is_jit) ==
+      0) {
     return nullptr;
   }
   return guarded([&] {
@@ -69,8 +77,8 @@ PyObject* new_kernel(PyTypeObject* type, PyObject* arguments, PyObject* /*keywor
     Kernel kernel(live, to_options(options),
                   signature == Py_None ? std::nullopt : std::optional(to_string(signature)), read_table);
     Ref self = Ref::checked(type->tp_alloc(type, 0));
-    new (&fields(self.get()).kernel) Kernel(std::move(kernel));
-    fields(self.get()).vectorcall = call_kernel;
+    new (&fields(self.get()).kernel) Kernel(is_jit != 0 ? kernel.as_jit_function() : std::move(kernel));
+    fields(self.get()).vectorcall = is_jit != 0 ? call_jit_function : call_kernel;
     fields(self.get()).function = python_function(*live);
     return self;
   });

@@ -16,6 +16,7 @@ namespace cudapy {
 
 class Launch;
 class Stream;
+struct Result;
 
 /// A stage of compilation, as text.
 enum class Emit : std::uint8_t { Ir, Passes, Llvm, Ptx, Asm };
@@ -58,6 +59,14 @@ class CUDAPY_API Kernel {
   /// Runs where the device arrays are, else on `stream`'s device, else on the current one. Without a stream
   /// it takes that device's current one. It returns at once, unless it has host arrays to bring up to date.
   void launch(const Geometry& geometry, const Arguments& arguments, const Stream* stream = nullptr) const;
+
+  /// The same function as `@cp.jit` makes it. It cannot be launched, but called.
+  Kernel as_jit_function() const;
+
+  /// For a result of `as_jit_function`; see <cudapy/result.hpp>. The top level runs as host code on this
+  /// thread, and each array expression and `prange` loop as one kernel, on the device that a launch would
+  /// choose. Host arrays are up to date when it returns; work on device arrays may still be under way.
+  Result call(const Arguments& arguments) const;
 
   /// Needs no GPU. `arch` is `sm_NN` or `cpu`; if empty, it is the current GPU's, else `sm_90`, or the CPU
   /// for `Asm`. With a geometry, this is the code of that very launch, and no argument may be a bare type.

@@ -1,0 +1,136 @@
+#include "bindings/cpp/jit/fused_program.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/backend.h"
+
+namespace cudapy::binding {
+namespace {
+
+using frontend::Use;
+
+struct Range {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+Range range_of(const ArrayLayout& layout, std::int64_t item_bytes) {
+  const auto first = std::bit_cast<std::int64_t>(layout.data);
+  Range range{first, first + item_bytes};
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    if (layout.shape[axis] == 0) {
+      return {};
+    }
+    const std::int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
+/// Takes two of one shape.
+bool lie_alike(const ArrayLayout& first, const ArrayLayout& second) {
+  bool alike = first.data == second.data;
+  for (std::size_t axis = 0; axis < first.shape.size(); ++axis) {
+    alike = alike && (first.shape[axis] == 1 || first.strides[axis] == second.strides[axis]);
+  }
+  return alike;
+}
+
+}  // namespace
+
+FusedProgram::FusedProgram(frontend::FusedKernel kernel) : kernel_(std::move(kernel)) {
+  const std::vector<ir::Param>& params = kernel_.module.params;
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    if (params[i].role == ir::Param::Role::Pointer) {
+      arrays_.push_back({.pointer = i});
+    } else if (params[i].role == ir::Param::Role::Extent) {
+      ++arrays_.back().rank;
+    }
+  }
+  std::erase_if(arrays_, [&](const ArrayParam& array) { return kernel_.uses[array.pointer] == Use::None; });
+}
+
+ArrayLayout FusedProgram::layout_of(const ArrayParam& array, std::span<const ir::Word> params) const {
+  ArrayLayout layout{.data = std::bit_cast<void*>(params[array.pointer])};
+  for (std::size_t axis = 0; axis < array.rank; ++axis) {
+    const auto stride = static_cast<std::int64_t>(params[array.pointer + 1 + array.rank + axis]);
+    layout.shape.push_back(static_cast<std::int64_t>(params[array.pointer + 1 + axis]));
+    layout.strides.push_back(stride * kernel_.module.params[array.pointer].item_bytes);
+  }
+  return layout;
+}
+
+bool FusedProgram::reads_see_stores(std::span<const ir::Word> params) const {
+  if (!kernel_.target || arrays_.empty() || arrays_.front().pointer != 0) {
+    return false;
+  }
+  const ArrayLayout target = layout_of(arrays_.front(), params);
+  const Range written = range_of(target, kernel_.target->size());
+  return std::any_of(arrays_.begin() + 1, arrays_.end(), [&](const ArrayParam& array) {
+    const ArrayLayout source = layout_of(array, params);
+    const Range read = range_of(source, kernel_.module.params[array.pointer].item_bytes);
+    return read.begin < written.end && written.begin < read.end &&
+           !(array.pointer < kernel_.elementwise_end && lie_alike(target, source));
+  });
+}
+
+NdArray FusedProgram::redirect_stores(const NdArray& target, const Stream& stream,
+                                      std::span<ir::Word> params) const {
+  // The kernel counts strides in steps, which for a field of records are not its elements.
+  const std::int64_t step = kernel_.module.params.front().item_bytes;
+  const std::int64_t pitch = (target.dtype().size() + step - 1) / step * step;
+  const NdArray bytes = NdArray::empty({target.size(), pitch}, Scalar::UInt8, stream);
+  const Dims strides = dense_strides(target.shape(), pitch);
+  params[0] = std::bit_cast<ir::Word>(bytes.data());
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    params[1 + strides.size() + axis] = strides[axis] / step;
+  }
+  return bytes.view({bytes.data(), target.dtype(), target.shape(), strides});
+}
+
+void FusedProgram::launch(AddressSpace& space, const Stream& stream, Dim3 threads,
+                          std::span<const ir::Word> params, bool sanitize) {
+  if (threads.x == 0 || threads.y == 0 || threads.z == 0) {
+    return;
+  }
+  std::call_once(prepared_, [&] { program_ = std::make_unique<runtime::Program>(kernel_.module); });
+  std::vector<ir::Word> words(params.begin(), params.end());
+  std::vector<const NdArray*> used;
+  for (const ArrayParam& array : arrays_) {
+    const auto [buffer, offset] = space.find(params[array.pointer]);
+    if (buffer != nullptr) {
+      const Intent intent = kernel_.uses[array.pointer] == Use::Write ? Intent::Write : Intent::Read;
+      used.push_back(&buffer->acquire(space.sides().kernels, intent));
+      words[array.pointer] = std::bit_cast<ir::Word>(used.back()->data()) + offset;
+    } else if (stream.device().is_gpu() && range_of(layout_of(array, params), 1).end != 0) {
+      throw Error(
+          ErrorKind::Value,
+          "a kernel on a GPU cannot reach a local array of host code, or the rows of a ragged array; make "
+          "the array with np.empty(), or run the function on the CPU");
+    }
+  }
+
+  std::optional<NdArray> target;
+  std::optional<NdArray> temporary;
+  if (reads_see_stores(params)) {
+    ArrayLayout layout = layout_of(arrays_.front(), words);
+    layout.dtype = *kernel_.target;
+    target =
+        space.find(params[0]).buffer != nullptr ? used.front()->view(layout) : NdArray::wrap(layout, stream);
+    used.push_back(&temporary.emplace(redirect_stores(*target, stream, words)));
+  }
+  for (const NdArray* array : used) {
+    array->before_use(stream);
+  }
+  program_->launch(stream, {{.extent = threads}, words}, sanitize);
+  for (const NdArray* array : used) {
+    array->after_use(stream);
+  }
+  stream.device().backend().raise_known_failure();
+  if (target) {
+    target->assign(*temporary, stream);
+  }
+}
+
+}  // namespace cudapy::binding

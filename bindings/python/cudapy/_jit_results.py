@@ -1,0 +1,60 @@
+"""Makes Python's objects of what a jit function returns."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cudapy import _aggregates, _host_data
+from cudapy.cuda_array import CudaArray
+
+
+def scalar_from(data: bytes, dtype: np.dtype[Any]) -> Any:
+    return np.frombuffer(data, dtype)[0]
+
+
+def instance_from(of_class: type, values: tuple[Any, ...]) -> Any:
+    """Its constructor has run already, in the compiled code."""
+    if issubclass(of_class, tuple):
+        return tuple.__new__(of_class, values)
+    instance: Any = object.__new__(of_class)
+    for field, value in zip(dataclasses.fields(of_class), values, strict=True):
+        object.__setattr__(instance, field.name, value)
+    return instance
+
+
+def view_of_argument(view: CudaArray, arguments: tuple[Any, ...], for_host: bool) -> Any:
+    """The argument itself, or a view that keeps it alive. What is not in an array argument is copied."""
+    for argument in _leaves(arguments):
+        if not isinstance(argument, np.ndarray if for_host else CudaArray):
+            continue
+        start = argument.ctypes.data if isinstance(argument, np.ndarray) else argument.ptr
+        if (start, *_layout(argument)) == (view.ptr, *_layout(view)):
+            return argument
+        if isinstance(argument, np.ndarray):
+            low, high = np.lib.array_utils.byte_bounds(argument)
+            if low <= view.ptr < high:
+                return np.asarray(_HostView(view, argument)).view(view.dtype)
+    return view.numpy() if for_host else view
+
+
+class _HostView:
+    def __init__(self, view: CudaArray, owner: _host_data.HostArray) -> None:
+        self.owners = view, owner
+        interface = _host_data.share_with_numpy(view).__array_interface__
+        self.__array_interface__ = {**interface, "data": (view.ptr, not owner.flags.writeable)}
+
+
+def _layout(array: Any) -> tuple[Any, ...]:
+    return array.shape, array.strides, array.dtype
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple) or _aggregates.is_aggregate_class(type(value)):
+        for field in _aggregates.field_values(value):
+            yield from _leaves(field)
+    else:
+        yield value

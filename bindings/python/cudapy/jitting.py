@@ -1,0 +1,110 @@
+"""`@cp.jit`: functions that are called as usual, and whose array operations become kernels."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any, NoReturn
+
+from cudapy import _functions, _native, types
+from cudapy._intrinsics import Intrinsic
+from cudapy._pickling import PickledByValue
+from cudapy.options import Options, make_options
+
+__all__ = ["JitFunction", "autojit", "jit", "njit", "prange"]
+
+_HOST_RECURSION_DEPTH = 1000
+_KERNEL_TARGETS = ("gpu", "cuda")
+_HOST_TARGETS = (None, "cpu", "parallel")
+# Numba's options for what is always so here.
+_ALWAYS_ON = ("nopython", "parallel", "nogil", "cache", "inline", "forceinline", "debug", "error_model")
+
+
+class JitFunction(_native.KernelBase, PickledByValue):
+    """Its top level runs as compiled host code, and each array expression and `prange` loop as one kernel.
+
+    It is compiled for each list of argument types that it meets. Kernels and jit functions can call it.
+    """
+
+    __name__: str
+
+    def __new__(cls, function: FunctionType, signature: str | None, options: Options, /) -> JitFunction:
+        return super().__new__(cls, function, signature, options, True)
+
+    def __init__(self, function: FunctionType, signature: str | None, options: Options, /) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.py_func = function
+        self.signature = signature
+        self.options = options
+
+    def __repr__(self) -> str:
+        return f"<cudapy jit function {self.py_func.__qualname__}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getitem__(self, geometry: Any) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is a jit function, so call it with no geometry; "
+            'for a kernel, use @cp.kernel or jit(target="gpu")'
+        )
+
+    def _recipe(self) -> tuple[Any, ...]:
+        return JitFunction, (self.py_func, self.signature, self.options)
+
+    @property
+    def signatures(self) -> list[tuple[Any, ...]]:
+        """The argument types that it has been compiled for, the most recently used first."""
+        return list(self._compiled_types())
+
+
+def jit(function: Any = None, /, sig: Any = None, *, target: str | None = None, **options: Any) -> Any:
+    """A decorator that makes a `JitFunction`, used bare or with a signature and a kernel's options.
+
+    With `target="gpu"` it makes a kernel instead, as `cuda.jit` does.
+    """
+    if target in _KERNEL_TARGETS:
+        from cudapy import cuda
+
+        return cuda.jit(function if sig is None else sig, **options)
+    if target not in _HOST_TARGETS:
+        raise ValueError(f'the target of jit is "cpu", "parallel", "gpu" or "cuda", not {target!r}')
+    is_decorating = types.is_function(function)
+    signature = _signature_text(sig if is_decorating or function is None else function, options)
+    kept = {name: value for name, value in options.items() if name not in _ALWAYS_ON}
+    checked = make_options(**{"max_depth": _HOST_RECURSION_DEPTH, **kept})
+
+    def decorate(plain: Callable[..., Any]) -> JitFunction:
+        made = JitFunction(_functions.as_function(plain), signature, checked)
+        made._check()
+        return made
+
+    return decorate(function) if is_decorating else decorate
+
+
+njit = autojit = jit
+
+
+def _signature_text(sig: Any, options: dict[str, Any]) -> str | None:
+    """Takes NumbaPro's `argtypes` and `restype` out of the options."""
+    argtypes, restype = options.pop("argtypes", None), options.pop("restype", None)
+    if argtypes is not None:
+        sig = tuple(argtypes) if restype is None else restype(*argtypes)
+    if isinstance(sig, list):
+        # Every list of types is compiled on demand, so several signatures only serve as examples.
+        sig = sig[0] if len(sig) == 1 else None
+    return None if sig is None else types.signature_text(sig)
+
+
+class _ParallelRange(Intrinsic):
+    """A `range` whose loop, in a jit function, runs its iterations at once. Anywhere else it is `range`."""
+
+    def __call__(self, *bounds: int) -> range:  # type: ignore[override]
+        return range(*bounds)
+
+    def __reduce__(self) -> str:  # type: ignore[override]
+        return "prange"
+
+
+prange = _ParallelRange("cudapy.prange")

@@ -1,0 +1,83 @@
+#include "jit_call.h"
+
+#include <cstring>
+#include <cudapy/result.hpp>
+
+#include "array_object.h"
+#include "dtypes.h"
+#include "live_class.h"
+
+namespace cudapy::python {
+namespace {
+
+constexpr const char* kResults = "cudapy._jit_results";
+
+Ref to_numpy_scalar(const value::Sized& sized) {
+  static PackageName scalar_from(kResults, "scalar_from");
+  const int size = size_of(sized.scalar);
+  const int part = sized.scalar >= Scalar::Complex64 ? size / 2 : size;
+  std::array<char, sizeof(sized.bits)> bytes{};
+  std::memcpy(bytes.data(), &sized.bits[0], part);
+  std::memcpy(bytes.data() + part, &sized.bits[1], size - part);
+  return scalar_from(Ref::checked(PyBytes_FromStringAndSize(bytes.data(), size)),
+                     to_numpy_dtype(sized.scalar));
+}
+
+Ref convert(const Value& value) {
+  if (const auto* truth = value.as<bool>()) {
+    return Ref::borrow(*truth ? Py_True : Py_False);
+  }
+  if (const auto* integer = value.as<std::int64_t>()) {
+    return to_int(*integer);
+  }
+  if (const auto* real = value.as<double>()) {
+    return Ref::checked(PyFloat_FromDouble(*real));
+  }
+  if (const auto* complex = value.as<std::complex<double>>()) {
+    return Ref::checked(PyComplex_FromDoubles(complex->real(), complex->imag()));
+  }
+  if (const auto* sized = value.as<value::Sized>()) {
+    return to_numpy_scalar(*sized);
+  }
+  if (const auto* text = value.as<std::string>()) {
+    return to_str(*text);
+  }
+  return value.as<DType>() != nullptr ? to_numpy_dtype(*value.as<DType>()) : none();
+}
+
+Ref convert(const Result::Array& result, const CallObjects& objects) {
+  static PackageName share_with_numpy("cudapy._host_data", "share_with_numpy");
+  static PackageName view_of_argument(kResults, "view_of_argument");
+  Ref array = to_python(result.array);
+  if (!result.borrowed) {
+    return result.for_host ? share_with_numpy(array) : array;
+  }
+  const std::size_t count =
+      objects.positional + (objects.keywords != nullptr ? Items(objects.keywords).size() : 0);
+  return view_of_argument(array, map_to_tuple(Items(objects.values, count), Ref::borrow),
+                          result.for_host ? Py_True : Py_False);
+}
+
+Ref convert(const Result& result, const CallObjects& objects) {
+  if (const auto* value = std::get_if<Value>(&result.held)) {
+    return convert(*value);
+  }
+  if (const auto* array = std::get_if<Result::Array>(&result.held)) {
+    return convert(*array, objects);
+  }
+  static PackageName instance_from(kResults, "instance_from");
+  const auto& aggregate = std::get<Result::Aggregate>(result.held);
+  Ref items = map_to_tuple(aggregate.items, [&](const Result& item) { return convert(item, objects); });
+  return aggregate.of_class ? instance_from(python_class(*aggregate.of_class), items) : items;
+}
+
+}  // namespace
+
+Ref call_and_convert(const Kernel& function, const CallObjects& objects) {
+  const auto reader = ArgumentReader::read(function, objects);
+  const Result result = function.call(reader->arguments());
+  reader->write_back();
+  return convert(result, objects);
+}
+
+}  // namespace cudapy::python

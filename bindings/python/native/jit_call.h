@@ -1,0 +1,10 @@
+#pragma once
+
+#include "argument_reader.h"
+
+namespace cudapy::python {
+
+/// Calls a jit function, and gives its result as Python objects.
+Ref call_and_convert(const Kernel& function, const CallObjects& objects);
+
+}  // namespace cudapy::python

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "frontend/jit/state.h"
+
+namespace cudapy::lowering::jit {
+
+/// Gives whole arrays NumPy's meaning, by sending each construct to a ufunc or to the library in `prelude/`.
+class ArrayDialect final : public State {
+ public:
+  using State::State;
+
+  Answer unary(ast::UnaryOperator op, const Object& operand) override;
+  Answer binary(ast::Operator op, const Object& left, const Object& right) override;
+  Answer update(ast::Operator op, const Object& left, const Object& right) override;
+  Answer compare(ast::CompareOperator op, const Object& left, const Object& right) override;
+  Answer get_item(const Object& object, const Object& index) override;
+  bool set_item(const Object& object, const Object& index, const Object& value) override;
+  Answer get_attribute(const Object& object, std::string_view name) override;
+  bool has_builtin(std::string_view path) override;
+  Answer call_builtin(std::string_view path, const CallArguments& arguments) override;
+  Answer evaluate(const ast::Expr& expr) override;
+  Answer assigned(const ast::Expr& target, const Object& value) override;
+  bool run_loop(const ast::Stmt& stmt) override;
+  void require_stored(const Object& object) override;
+
+ private:
+  Object call_library(std::string_view path, const CallArguments& arguments);
+  Answer call_kernel_builtin(std::string_view path, CallArguments arguments);
+  Object as_list(Object array);
+  bool is_list(const Object& object) const;
+  /// Where a list and an array differ, a list is refused unless it meets a true array.
+  void refuse_list_operator(std::string_view op, const Object& left, const Object& right) const;
+
+  Objects lists_;  ///< The arrays that stand for lists.
+  /// The target of the latest augmented assignment to an array, which has no need to be assigned again.
+  std::pair<const ast::Expr*, Object> updated_;
+};
+
+}  // namespace cudapy::lowering::jit

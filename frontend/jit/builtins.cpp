@@ -1,0 +1,255 @@
+#include "frontend/jit/builtins.h"
+
+#include <algorithm>
+
+#include "frontend/jit/comprehensions.h"
+#include "frontend/jit/expressions.h"
+#include "frontend/jit/launch.h"
+#include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/iteration.h"
+#include "frontend/lowering/limits.h"
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering::jit {
+namespace {
+
+using frontend::Service;
+
+/// A larger array that a thread makes would be slow, and scarce, in its local memory.
+constexpr double kMostLocalBytes = 16 << 10;
+
+State& state_of(const BuiltinCall& call) { return State::of(call.context); }
+
+/// From an integer, or a tuple of them.
+Atoms extents_of(const BuiltinCall& call, std::size_t index) {
+  Atoms extents;
+  for (const Object& extent : call[index].is_tuple() ? call[index].items : Objects{call[index]}) {
+    extents.push_back(as_index(call.context, extent, "an array's extent"));
+  }
+  if (extents.size() > kMaxRank) {
+    call.context.fail("an array may have at most {} dimensions", kMaxRank);
+  }
+  return extents;
+}
+
+View allocate_in_thread(const BuiltinCall& call, const Atoms& shape, const DType& dtype) {
+  std::vector<std::int64_t> extents;
+  auto bytes = static_cast<double>(dtype.size());
+  for (const Atom extent : shape) {
+    extents.push_back(extent.as_integer());
+    bytes *= static_cast<double>(extents.back());
+  }
+  if (!std::ranges::all_of(shape, &Atom::is_constant) || bytes > kMostLocalBytes) {
+    state_of(call).give_up(fmt::format("makes an array, at {}, whose size is not a small constant",
+                                       call.context.where(call.context.location)));
+  }
+  return allocate(call.context, ir::Space::Local, dtype, extents);
+}
+
+Object lower_allocate(const BuiltinCall& call) {
+  const Atoms shape = extents_of(call, 0);
+  const DType dtype = to_dtype(call.context, call[1]);
+  const Atom zeroed = call.truth(2);
+  if (dtype.row() != nullptr) {
+    call.context.fail("a jit function cannot make a ragged array; make it outside, and pass it in");
+  }
+  if (!state_of(call).on_host) {
+    const View view = allocate_in_thread(call, shape, dtype);
+    if (zeroed.is(1)) {
+      store(call.context, view, Number::integer(0));
+    }
+    return view;
+  }
+  Atoms operands{zeroed, Atom::integer(dtype.size())};
+  operands.insert(operands.end(), shape.begin(), shape.end());
+  const Atom pointer = state_of(call).request(Service::Allocate, ir::Type::Ptr, operands);
+  return View{Layout::of(dtype), pointer, {}, shape, contiguous_strides(call.context, shape)};
+}
+
+Object lower_elementwise(const BuiltinCall& call) {
+  Objects operands = call.rest;
+  operands.push_back(call[0]);
+  const auto compute = [&context = call.context](const Objects& elements) {
+    return lowering::call(context, elements.back(), {{elements.begin(), elements.end() - 1}});
+  };
+  return defer(state_of(call), compute, std::move(operands));
+}
+
+/// Gives `compute(position, operands)`, and the operands.
+Object lower_fuse(const BuiltinCall& call) {
+  State& state = state_of(call);
+  const Fused fused = fuse(state, call[0], extents_of(call, 1));
+  const auto compute = [&state, compute = fused.compute](const Objects& arguments) {
+    return compute(elements_at(state.context, arguments[1].items, arguments[0].items));
+  };
+  return Object::tuple({state.add_callback({compute}), Object::tuple(fused.operands)});
+}
+
+Object lower_put(const BuiltinCall& call) {
+  store(call.context, view_at(call.context, call.array(0), call[1].items), call[2]);
+  return Object::none();
+}
+
+/// Takes an array that is dense in C order, or anything but an array.
+Object lower_flat(const BuiltinCall& call) {
+  if (!call[0].is(Kind::Array)) {
+    return call[0];
+  }
+  View view = call.array(0);
+  view.shape = extents_of(call, 1);
+  view.strides = {Atom::integer(1)};
+  return view;
+}
+
+Lowering launcher(LaunchKind kind) {
+  return [kind](const BuiltinCall& call) {
+    launch(state_of(call), kind, extents_of(call, 0), call[1], call.rest);
+    return Object::none();
+  };
+}
+
+bool may_repeat(const Context& context) {
+  for (const Frame* frame = context.frame; frame != nullptr; frame = frame->caller) {
+    if (frame->on_continue != nullptr || (frame->arguments == nullptr && frame->caller != nullptr)) {
+      return true;
+    }
+  }
+  return !context.unit->is_entry;
+}
+
+/// Whether the current thread should compute that many elements itself. Host code asks only where it may
+/// repeat, so that an operation that runs once is not compiled twice.
+Object lower_stays_here(const BuiltinCall& call) {
+  const State& state = state_of(call);
+  if (!state.on_host || !may_repeat(call.context)) {
+    return Number::boolean(!state.on_host);
+  }
+  Atoms operands{call.integer_as(0, ir::Type::I64)};
+  holds(Object::tuple(call.rest), [&](const Object& part) {
+    if (part.is(Kind::Array) && !is_ramp(part.view())) {
+      operands.push_back(call.code().bitcast(part.view().pointer, ir::Type::I64));
+    }
+    return false;
+  });
+  return Number::of(state.request(Service::PrefersHost, ir::Type::Bool, operands));
+}
+
+Lowering asking(Service service) {
+  return [service](const BuiltinCall& call) {
+    return Number::of(state_of(call).request(service, ir::Type::I64));
+  };
+}
+
+Lowering testing(bool (*test)(State&, const Object&)) {
+  return [test](const BuiltinCall& call) { return Number::boolean(test(state_of(call), call[0])); };
+}
+
+void add_primitives(Table& table) {
+  table.function("cudapy._jit.allocate", "shape dtype zeroed", lower_allocate);
+  table.function("cudapy._jit.elementwise", "function *", lower_elementwise);
+  table.function("cudapy._jit.ramp", "shape",
+                 [](const BuiltinCall& call) { return ramp(call.context, extents_of(call, 0)); });
+  table.function("cudapy._jit.fuse", "value shape", lower_fuse);
+  table.function("cudapy._jit.put", "array position value", lower_put);
+  table.function("cudapy._jit.flat", "operand size", lower_flat);
+  table.function("cudapy._jit.launch", "threads function *", launcher(LaunchKind::Plain));
+  table.function("cudapy._jit.launch_assignment", "threads function *", launcher(LaunchKind::Assignment));
+  table.function("cudapy._jit.stays_here", "size *", lower_stays_here);
+  table.function("cudapy._jit.threads_to_fill", "", asking(Service::ThreadsToFill));
+  table.function("cudapy._jit.row_threads", "", asking(Service::RowThreads));
+  table.function("cudapy._jit.on_host", "",
+                 [](const BuiltinCall& call) { return Number::boolean(state_of(call).on_host); });
+  table.function("cudapy._jit.is_opaque", "x", testing([](State& state, const Object& x) {
+                   return x.is(Kind::Deferred) && expression_of(state, x).opaque;
+                 }));
+  table.function("cudapy._jit.require_stored", "x", [](const BuiltinCall& call) {
+    state_of(call).require_stored(call[0]);
+    return call[0];
+  });
+  table.function("cudapy._jit.reshaped", "array shape", [](const BuiltinCall& call) {
+    return call_row(call.context, *find_builtin("_array.reshape"), "_array.reshape", {call.arguments});
+  });
+  table.function("cudapy._jit.item", "sequence position", [](const BuiltinCall& call) {
+    return item_at(call.context, call[0], call.integer_as(1, ir::Type::I64));
+  });
+}
+
+void add_iterables(Table& table) {
+  table.function("cudapy._jit.is_generator", "x",
+                 testing([](State& /*state*/, const Object& x) { return x.is(Kind::Generator); }));
+  table.function("cudapy._jit.goes_over_arrays", "x",
+                 testing([](State& /*state*/, const Object& x) { return goes_over_arrays(x); }));
+  table.function("cudapy._jit.may_split", "x",
+                 testing([](State& state, const Object& x) { return may_split(state, x); }));
+  table.function("cudapy._jit.is_one_to_one", "x",
+                 testing([](State& /*state*/, const Object& x) { return is_one_to_one(x); }));
+  table.function("cudapy._jit.split", "generator function",
+                 [](const BuiltinCall& call) { return split_generator(state_of(call), call[0], call[1]); });
+  table.function("cudapy._jit.array_of_items", "x",
+                 [](const BuiltinCall& call) { return array_of_items(state_of(call), call[0]); });
+  table.function("cudapy._jit.item_type", "x",
+                 [](const BuiltinCall& call) { return item_type(state_of(call), call[0]); });
+}
+
+/// Each of `names` is that function of the file, under each of the prefixes.
+void add_library(Table& table, std::string_view file, std::initializer_list<std::string_view> prefixes,
+                 std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    for (const std::string_view prefix : prefixes) {
+      table.prelude(fmt::format("{}.{}", prefix, name), file, name);
+    }
+  }
+}
+
+void add_libraries(Table& table) {
+  add_library(table, "arrays", {"cudapy._jit"}, {"byte_range"});
+  add_library(
+      table, "stores", {"cudapy._jit"},
+      {"assign", "stored", "store_result", "is_dense", "unravel", "size_of", "threads_for", "own_position"});
+  add_library(table, "folds", {"cudapy._jit"},
+              {"reduce", "parallel_loop", "both", "either", "add_totals", "zero_total", "value_of"});
+  add_library(table, "selection", {"cudapy._jit"}, {"select", "assign_selected"});
+  add_library(table, "selection", {"numpy"}, {"flatnonzero"});
+  add_library(table, "selection", {"numpy", "_array"}, {"nonzero", "take"});
+
+  add_library(table, "making", {"cudapy._jit"}, {"as_array", "repeated"});
+  add_library(table, "making", {"numpy", "cudapy"},
+              {"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "full_like",
+               "arange", "linspace", "asarray"});
+  add_library(table, "making", {"numpy"},
+              {"array", "ascontiguousarray", "eye", "identity", "transpose", "shape", "ndim", "size", "outer",
+               "diff", "concatenate"});
+  add_library(table, "making", {"numpy", "_array"}, {"copy", "astype", "reshape", "ravel", "cumsum"});
+  add_library(table, "making", {"_array"}, {"flatten"});
+  table.prelude("builtins.list", "making", "listed");
+  table.prelude("cudapy.map cudapy.zipWith", "making", "mapped");
+
+  add_library(table, "reductions", {"numpy", "_array"},
+              {"sum", "prod", "min", "max", "argmin", "argmax", "any", "all", "mean", "var", "std", "dot"});
+  add_library(table, "reductions", {"numpy"}, {"count_nonzero", "matmul", "vdot", "array_equal", "allclose"});
+  table.prelude("numpy.amin", "reductions", "min");
+  table.prelude("numpy.amax", "reductions", "max");
+  table.prelude("numpy.linalg.norm", "reductions", "norm");
+  table.prelude("builtins.sum", "reductions", "sum_items");
+  table.prelude("builtins.min", "reductions", "least_item");
+  table.prelude("builtins.max", "reductions", "greatest_item");
+  table.prelude("builtins.any", "reductions", "any");
+  table.prelude("builtins.all", "reductions", "all");
+}
+
+}  // namespace
+
+const Builtin* find_array_builtin(std::string_view path) {
+  static const Table table = [] {
+    Table filled;
+    add_primitives(filled);
+    add_iterables(filled);
+    add_libraries(filled);
+    return filled;
+  }();
+  const auto found = table.rows().find(path);
+  return found == table.rows().end() ? nullptr : &found->second;
+}
+
+}  // namespace cudapy::lowering::jit

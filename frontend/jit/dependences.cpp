@@ -1,0 +1,274 @@
+#include "frontend/jit/dependences.h"
+
+#include <algorithm>
+
+#include "frontend/jit/ufuncs.h"
+#include "frontend/lowering/expressions.h"
+
+namespace cudapy::lowering::jit {
+namespace {
+
+using ast::Operator;
+
+/// A read further away than this may well lie outside what the loop writes.
+constexpr std::int64_t kFarthestNeighbour = 2;
+
+constexpr std::string_view kExtremes[] = {"builtins.min",  "builtins.max", "numpy.minimum",
+                                          "numpy.maximum", "numpy.fmin",   "numpy.fmax"};
+
+void each_statement(const ast::Body& body, const std::function<void(const ast::Stmt&)>& visit) {
+  for (const ast::Stmt* stmt : body) {
+    visit(*stmt);
+    if (!stmt->is<ast::FunctionDef>()) {
+      each_statement(ast::children(*stmt).stmts, visit);
+    }
+  }
+}
+
+void each_expression(const ast::Children& code, const std::function<void(const ast::Expr&)>& visit) {
+  for (const ast::Stmt* stmt : code.stmts) {
+    each_expression(ast::children(*stmt), visit);
+  }
+  for (const ast::Expr* expr : code.exprs) {
+    visit(*expr);
+    each_expression(ast::children(*expr), visit);
+  }
+}
+
+bool is_name(const ast::Expr* expr, std::string_view name) {
+  return expr->is<ast::Name>() && expr->as<ast::Name>()->id == name;
+}
+
+int count_mentions(const ast::Children& code, std::string_view name) {
+  int count = 0;
+  each_expression(code, [&](const ast::Expr& expr) { count += is_name(&expr, name) ? 1 : 0; });
+  return count;
+}
+
+std::string merge_for(Operator op) {
+  switch (op) {
+    case Operator::Add:
+    case Operator::Sub:
+      return "numpy.add";
+    case Operator::Mult:
+    case Operator::Div:
+      return "numpy.multiply";
+    case Operator::BitAnd:
+    case Operator::BitOr:
+    case Operator::BitXor:
+      return fmt::format("numpy.{}", ufunc_for(op));
+    default:
+      return {};
+  }
+}
+
+/// Whether `name` is a term of `expr`, a chain of operators that all merge by `merge`.
+bool is_term(const ast::Expr* expr, std::string_view name, const std::string& merge) {
+  const auto* binary = expr->as<ast::BinOp>();
+  if (binary == nullptr || merge_for(binary->op) != merge) {
+    return is_name(expr, name);
+  }
+  const bool commutes = binary->op != Operator::Sub && binary->op != Operator::Div;
+  return is_term(binary->left, name, merge) || (commutes && is_term(binary->right, name, merge));
+}
+
+/// How `name = value` merges; empty if it is no reduction.
+std::string merge_of(Context& context, std::string_view name, const ast::Expr& value) {
+  const auto is_own = [&](const ast::Expr* expr) { return is_name(expr, name); };
+  if (const auto* binary = value.as<ast::BinOp>()) {
+    std::string merge = merge_for(binary->op);
+    return is_term(&value, name, merge) ? merge : "";
+  }
+  if (const auto* chain = value.as<ast::BoolOp>();
+      chain != nullptr && std::ranges::any_of(chain->values, is_own)) {
+    return chain->op == ast::BoolOperator::And ? "cudapy._jit.both" : "cudapy._jit.either";
+  }
+  const auto* call = value.as<ast::Call>();
+  if (call == nullptr || call->args.size() < 2 || !call->keywords.empty() ||
+      std::ranges::none_of(call->args, is_own)) {
+    return {};
+  }
+  std::string path = builtin_named(context, *call->func);
+  return std::ranges::count(kExtremes, path) > 0 ? path : "";
+}
+
+struct Update {
+  Reduction reduction;
+  int mentions = 0;  ///< Of the name, which the statement accounts for.
+};
+
+std::optional<Update> update_in(Context& context, const ast::Stmt& stmt) {
+  if (const auto* augmented = stmt.as<ast::AugAssign>();
+      augmented != nullptr && augmented->target->is<ast::Name>()) {
+    return Update{{augmented->target->as<ast::Name>()->id, merge_for(augmented->op)}, 1};
+  }
+  const auto* assign = stmt.as<ast::Assign>();
+  if (assign == nullptr || assign->targets.size() != 1 || !assign->targets.front()->is<ast::Name>()) {
+    return std::nullopt;
+  }
+  const std::string_view name = assign->targets.front()->as<ast::Name>()->id;
+  return Update{{name, merge_of(context, name, *assign->value)}, 2};
+}
+
+void refuse_exits(Context& context, const ast::Body& body, bool in_inner_loop) {
+  for (const ast::Stmt* stmt : body) {
+    if (stmt->is<ast::Return>() || (stmt->is<ast::Break>() && !in_inner_loop)) {
+      const Visit at(context, stmt->span);
+      context.fail(
+          "'{}' cannot leave a prange loop, whose iterations run at once; use range(), or a reduction such "
+          "as "
+          "found |= condition",
+          stmt->is<ast::Return>() ? "return" : "break");
+    }
+    if (!stmt->is<ast::FunctionDef>()) {
+      refuse_exits(context, ast::children(*stmt).stmts,
+                   in_inner_loop || stmt->is<ast::For>() || stmt->is<ast::While>());
+    }
+  }
+}
+
+/// The `c` of an index `counter + c`.
+std::optional<std::int64_t> offset_of(const ast::Expr* index, std::string_view counter) {
+  const auto* binary = index->as<ast::BinOp>();
+  if (binary == nullptr) {
+    return is_name(index, counter) ? std::optional<std::int64_t>(0) : std::nullopt;
+  }
+  const auto* constant = binary->right->as<ast::Constant>();
+  const auto* integer = constant != nullptr ? constant->as<ast::Integer>() : nullptr;
+  if (integer == nullptr || integer->value > kFarthestNeighbour || !is_name(binary->left, counter) ||
+      merge_for(binary->op) != "numpy.add") {
+    return std::nullopt;
+  }
+  return static_cast<std::int64_t>(integer->value) * (binary->op == Operator::Add ? 1 : -1);
+}
+
+ast::Exprs indices_of(const ast::Subscript& subscript) {
+  const auto* tuple = subscript.slice->as<ast::Tuple>();
+  return tuple != nullptr ? tuple->elts : ast::Exprs{subscript.slice};
+}
+
+/// Whether the two differ only in the iteration whose element they name.
+bool are_neighbours(const Context& context, const ast::Subscript& first, const ast::Subscript& second,
+                    std::string_view counter) {
+  const ast::Exprs left = indices_of(first);
+  const ast::Exprs right = indices_of(second);
+  if (context.text(*first.value) != context.text(*second.value) || left.size() != right.size()) {
+    return false;
+  }
+  int shifted = 0;
+  for (std::size_t axis = 0; axis < left.size(); ++axis) {
+    const std::optional<std::int64_t> here = offset_of(left[axis], counter);
+    const std::optional<std::int64_t> there = offset_of(right[axis], counter);
+    if (here && there && *here != *there) {
+      ++shifted;
+    } else if (context.text(*left[axis]) != context.text(*right[axis]) ||
+               count_mentions({.exprs = {left[axis]}}, counter) > 0) {
+      return false;
+    }
+  }
+  return shifted == 1;
+}
+
+const ast::Expr* target_of(const ast::Stmt& stmt) {
+  if (const auto* assign = stmt.as<ast::Assign>()) {
+    return assign->targets.front();
+  }
+  return stmt.is<ast::AugAssign>() ? stmt.as<ast::AugAssign>()->target : nullptr;
+}
+
+bool mentions_any(const ast::Expr* expr, const Names& names) {
+  return std::ranges::any_of(mentioned_names({.exprs = {expr}}),
+                             [&](std::string_view name) { return names.contains(name); });
+}
+
+}  // namespace
+
+Names mentioned_names(const ast::Children& code) {
+  Names names;
+  each_expression(code, [&](const ast::Expr& expr) {
+    if (const auto* name = expr.as<ast::Name>()) {
+      names.insert(name->id);
+    }
+  });
+  return names;
+}
+
+Names assigned_names(const ast::Body& body) {
+  std::vector<std::string_view> names;
+  each_statement(body, [&](const ast::Stmt& stmt) { find_bound_names(stmt, names); });
+  return {names.begin(), names.end()};
+}
+
+std::vector<Reduction> find_reductions(Context& context, const ast::Body& body) {
+  std::map<std::string_view, Update> updates;
+  each_statement(body, [&](const ast::Stmt& stmt) {
+    if (const std::optional<Update> update = update_in(context, stmt)) {
+      Update& all = updates.try_emplace(update->reduction.name, Update{update->reduction}).first->second;
+      all.mentions += update->mentions;
+      if (all.reduction.merge != update->reduction.merge) {
+        all.reduction.merge.clear();
+      }
+    }
+  });
+  std::vector<Reduction> reductions;
+  for (const auto& [name, all] : updates) {
+    if (!all.reduction.merge.empty() && all.mentions == count_mentions({.stmts = body}, name)) {
+      reductions.push_back(all.reduction);
+    }
+  }
+  return reductions;
+}
+
+std::string builtin_named(Context& context, const ast::Expr& expr) {
+  const ast::Expr* root = &expr;
+  while (root->is<ast::Attribute>()) {
+    root = root->as<ast::Attribute>()->value;
+  }
+  if (!root->is<ast::Name>() || context.environment().scope->find(root->as<ast::Name>()->id)) {
+    return {};
+  }
+  const Object named = evaluate(context, expr);
+  return named.host<value::Builtin>() != nullptr ? named.host<value::Builtin>()->path : "";
+}
+
+void refuse_exits(Context& context, const ast::Body& body) { refuse_exits(context, body, false); }
+
+void refuse_recurrences(Context& context, const ast::For& loop, const Names& assigned) {
+  bool may_skip = false;
+  each_statement(loop.body, [&](const ast::Stmt& stmt) { may_skip = may_skip || stmt.is<ast::Continue>(); });
+  if (may_skip || !loop.target->is<ast::Name>()) {
+    return;
+  }
+  for (const ast::Stmt* stmt : loop.body) {
+    const ast::Expr* target = target_of(*stmt);
+    const auto* written = target != nullptr ? target->as<ast::Subscript>() : nullptr;
+    if (written == nullptr || mentions_any(written->value, assigned)) {
+      continue;
+    }
+    each_expression({.stmts = loop.body}, [&](const ast::Expr& expr) {
+      const auto* other = expr.as<ast::Subscript>();
+      if (other != nullptr && are_neighbours(context, *written, *other, loop.target->as<ast::Name>()->id)) {
+        const Visit at(context, expr);
+        context.fail(
+            "this prange loop carries a value through '{}': one iteration writes {}, which another uses as "
+            "{}; "
+            "write to a second array, or use range()",
+            context.text(*written->value), context.text(*target), context.text(expr));
+      }
+    });
+  }
+}
+
+std::string_view find_shared_update(const Context& context, const ast::Body& body, const Names& assigned) {
+  std::string_view found;
+  each_statement(body, [&](const ast::Stmt& stmt) {
+    const auto* augmented = stmt.as<ast::AugAssign>();
+    if (augmented != nullptr && augmented->target->is<ast::Subscript>() &&
+        !mentions_any(augmented->target, assigned)) {
+      found = context.text(*augmented->target);
+    }
+  });
+  return found;
+}
+
+}  // namespace cudapy::lowering::jit

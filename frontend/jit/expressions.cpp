@@ -1,0 +1,288 @@
+#include "frontend/jit/expressions.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/patterns.h"
+#include "frontend/lowering/subscripts.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::lowering::jit {
+namespace {
+
+/// As Python prints a shape, with a hole for each extent.
+std::string shape_pattern(const Atoms& shape) {
+  const std::vector<std::string_view> holes(shape.size(), "{}");
+  return fmt::format("({}{})", fmt::join(holes, ", "), shape.size() == 1 ? "," : "");
+}
+
+/// Fails unless two shapes `fit`. The check stays when the others are off, since a launch pays for it once.
+void require_fit(Context& context, Atom fit, std::string_view complaint, const Atoms& first,
+                 const Atoms& second) {
+  if (fit.is(1)) {
+    return;
+  }
+  Atoms extents = first;
+  extents.insert(extents.end(), second.begin(), second.end());
+  std::string text = fmt::format(fmt::runtime(complaint), shape_pattern(first), shape_pattern(second));
+  if (extents.size() > ir::kMaxFailureValues) {
+    text = fmt::format(fmt::runtime(complaint), fmt::format("({} axes)", first.size()),
+                       fmt::format("({} axes)", second.size()));
+    extents.clear();
+  }
+  const std::int64_t site = context.add_site(ErrorKind::Value, message_of(text, extents));
+  extents.insert(extents.begin(), fit);
+  context.code().effect(ir::Op::Check, extents, site);
+}
+
+Atom is_one(Code& code, Atom extent) { return code.equal(extent, Atom::integer(1)); }
+
+Atoms broadcast_shapes(Context& context, const Atoms& first, const Atoms& second) {
+  Code& code = context.code();
+  Atoms shape = first.size() >= second.size() ? first : second;
+  Atom fit = Atom::boolean(true);
+  for (std::size_t back = 1; back <= std::min(first.size(), second.size()); ++back) {
+    const Atom left = first[first.size() - back];
+    const Atom right = second[second.size() - back];
+    if (left == right || left.is(1) || right.is(1)) {
+      shape[shape.size() - back] = left.is(1) ? right : left;
+      continue;
+    }
+    const Atom stretches = code.either(is_one(code, left), is_one(code, right));
+    fit = code.both(fit, code.either(code.equal(left, right), stretches));
+    shape[shape.size() - back] = right.is_constant() ? right : code.select(is_one(code, left), right, left);
+  }
+  require_fit(context, fit, "operands could not be broadcast together with shapes {} {}", first, second);
+  return shape;
+}
+
+void require_broadcast(Context& context, const Atoms& from, const Atoms& to) {
+  Code& code = context.code();
+  Atom fit = Atom::boolean(true);
+  for (std::size_t back = 1; back <= from.size(); ++back) {
+    const Atom given = from[from.size() - back];
+    const Atom wanted = back <= to.size() ? to[to.size() - back] : Atom::integer(1);
+    if (given != wanted && !given.is(1)) {
+      fit = code.both(fit, code.either(code.equal(given, wanted), is_one(code, given)));
+    }
+  }
+  require_fit(context, fit, "could not broadcast input array from shape {} into shape {}", from, to);
+}
+
+View broadcast(Code& code, const View& view, const Atoms& shape) {
+  const Atom zero = Atom::integer(0);
+  View wide{view.layout, view.pointer, view.offset, shape, Atoms(shape.size(), zero)};
+  for (std::size_t back = 1; back <= std::min(shape.size(), view.rank()); ++back) {
+    const Atom extent = view.shape[view.rank() - back];
+    const Atom stride = view.strides[view.rank() - back];
+    const bool is_same = extent == shape[shape.size() - back];
+    wide.strides[shape.size() - back] = is_same ? stride : code.select(is_one(code, extent), zero, stride);
+  }
+  return wide;
+}
+
+/// A loop counts, since a later iteration would see its stores, and would compute the expression again.
+bool may_change_arrays(const ir::Inst& inst) {
+  if (inst.op == ir::Op::Request) {
+    return inst.attribute_as<frontend::Service>() == frontend::Service::Launch;
+  }
+  const bool writes = ir::info(inst.op).effect == ir::Effect::Writes && inst.op != ir::Op::Print;
+  return writes || inst.op == ir::Op::For || inst.op == ir::Op::Loop;
+}
+
+bool is_stale(const State& state, const Expression& expression) {
+  if (expression.unit != state.context.unit) {
+    return true;
+  }
+  const std::vector<ir::Inst>& insts = state.context.code().function().insts;
+  for (std::size_t i = expression.born; i < insts.size(); ++i) {
+    const auto excuses = [&](const Harmless& range) {
+      return range.unit == expression.unit && range.first <= i && i < range.end;
+    };
+    if (may_change_arrays(insts[i]) && std::ranges::none_of(state.harmless, excuses)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void consume(State& state, const Object& operand) {
+  if (!operand.is(Kind::Deferred)) {
+    return;
+  }
+  Expression& expression = expression_of(state, operand);
+  if (is_stale(state, expression)) {
+    state.require_stored(operand);
+  }
+  expression.consumed = true;
+}
+
+bool is_opaque(State& state, const Object& operand) {
+  if (is_array(operand)) {
+    return operand.is(Kind::Deferred) && expression_of(state, operand).opaque;
+  }
+  return holds(operand, [&](const Object& part) {
+    const auto* function = part.host<std::shared_ptr<const Function>>();
+    if (function != nullptr) {
+      return state.context.host.function(*function).file.has_value();
+    }
+    return !part.is(Kind::Number) && !part.is(Kind::Host) && !part.is(Kind::Aggregate);
+  });
+}
+
+DType element_type(State& state, const Expression& expression) {
+  Context& context = state.context;
+  std::optional<DType> dtype;
+  rehearse(state, [&] {
+    const Override in_kernel(state.on_host, false);
+    Objects elements;
+    for (const Object& operand : expression.operands) {
+      const auto any = [&](ir::Type type) { return unknown(context, type); };
+      elements.push_back(is_array(operand)
+                             ? instantiate(context, pattern_of(header_of(state, operand).layout.dtype), any)
+                             : operand);
+    }
+    dtype = dtype_of(context, expression.compute(elements));
+  });
+  if (!dtype) {
+    context.fail("the elements of this array have no type, since computing one always fails");
+  }
+  return *dtype;
+}
+
+/// Evaluates each node of a graph of expressions once.
+class Evaluation {
+ public:
+  Evaluation(State& state, const Objects& leaves, const Objects& values)
+      : state_(state), leaves_(leaves), values_(values) {}
+
+  Object of(const Object& node) {
+    if (!node.is(Kind::Deferred)) {
+      return values_[std::ranges::find(leaves_, node) - leaves_.begin()];
+    }
+    const Expression& expression = expression_of(state_, node);
+    if (!known_.contains(&expression)) {
+      Objects elements;
+      for (const Object& operand : expression.operands) {
+        elements.push_back(of(operand));
+      }
+      known_.emplace(&expression, cast(state_.context, expression.compute(elements), expression.dtype));
+    }
+    return known_.at(&expression);
+  }
+
+ private:
+  State& state_;
+  const Objects& leaves_;
+  const Objects& values_;
+  std::map<const Expression*, Object> known_;
+};
+
+void find_leaves(State& state, const Object& node, std::set<const Expression*>& seen, Objects& leaves) {
+  if (!node.is(Kind::Deferred)) {
+    if (std::ranges::find(leaves, node) == leaves.end()) {
+      leaves.push_back(node);
+    }
+  } else if (const Expression& expression = expression_of(state, node); seen.insert(&expression).second) {
+    for (const Object& operand : expression.operands) {
+      find_leaves(state, operand, seen, leaves);
+    }
+  }
+}
+
+}  // namespace
+
+bool holds(const Object& object, const std::function<bool(const Object&)>& test) {
+  return test(object) ||
+         std::ranges::any_of(object.items, [&](const Object& item) { return holds(item, test); });
+}
+
+Expression& expression_of(State& state, const Object& deferred) {
+  return state.expressions[deferred.atoms.front().bits];
+}
+
+View header_of(State& state, const Object& array) {
+  if (array.is(Kind::Array)) {
+    return array.view();
+  }
+  const Expression& expression = expression_of(state, array);
+  if (expression.unit != state.context.unit) {
+    state.require_stored(array);
+  }
+  View header = ramp(state.context, expression.shape);
+  header.layout = Layout::of(expression.dtype);
+  return header;
+}
+
+Object defer(State& state, Computation compute, Objects operands) {
+  Context& context = state.context;
+  Expression expression{.compute = std::move(compute),
+                        .operands = std::move(operands),
+                        .site = mix(context.path, context.node),
+                        .unit = context.unit};
+  for (const Object& operand : expression.operands) {
+    consume(state, operand);
+    expression.opaque = expression.opaque || is_opaque(state, operand);
+    if (is_array(operand)) {
+      expression.shape = broadcast_shapes(context, expression.shape, header_of(state, operand).shape);
+    }
+  }
+  if (expression.shape.empty()) {
+    return expression.compute(elements_at(context, expression.operands, {}));
+  }
+  expression.dtype = element_type(state, expression);
+  expression.born = context.code().function().insts.size();
+  const bool is_stored = state.decisions.stored.contains(expression.site);
+  Object deferred(Kind::Deferred, {}, {Atom::integer(std::ssize(state.expressions))});
+  state.expressions.push_back(std::move(expression));
+  return is_stored ? state.call("stored", {deferred}) : deferred;
+}
+
+View ramp(Context& context, const Atoms& shape) {
+  return {Layout::of(Scalar::Int64),
+          Atom::constant(ir::Type::Ptr, 0),
+          {},
+          shape,
+          contiguous_strides(context, shape)};
+}
+
+View view_at(Context& context, View view, const Objects& position) {
+  for (const Object& index : position) {
+    view = lowering::view_at(context, std::move(view), index.atoms.front());
+  }
+  return view;
+}
+
+Objects elements_at(Context& context, const Objects& operands, const Objects& position) {
+  Objects elements = operands;
+  for (Object& element : elements) {
+    if (element.is(Kind::Array)) {
+      const View view = view_at(context, element.view(), position);
+      element = is_ramp(view) ? Number::of(view.offset) : load(context, view);
+    }
+  }
+  return elements;
+}
+
+Fused fuse(State& state, const Object& value, const Atoms& shape) {
+  consume(state, value);
+  if (is_array(value)) {
+    require_broadcast(state.context, header_of(state, value).shape, shape);
+  }
+  std::set<const Expression*> seen;
+  Objects leaves;
+  find_leaves(state, value, seen, leaves);
+  Fused fused{
+      [&state, value, leaves](const Objects& values) { return Evaluation(state, leaves, values).of(value); },
+      leaves};
+  for (Object& operand : fused.operands) {
+    if (operand.is(Kind::Array)) {
+      operand = broadcast(state.context.code(), operand.view(), shape);
+    }
+  }
+  return fused;
+}
+
+}  // namespace cudapy::lowering::jit

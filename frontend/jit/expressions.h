@@ -1,0 +1,40 @@
+// Deferred array expressions, and their fusion into one function of a position.
+#pragma once
+
+#include "frontend/jit/state.h"
+
+namespace cudapy::lowering::jit {
+
+/// Stored or deferred.
+inline bool is_array(const Object& object) { return object.is(Kind::Array) || object.is(Kind::Deferred); }
+/// Whether `object`, or any item within it, passes the test.
+bool holds(const Object& object, const std::function<bool(const Object&)>& test);
+
+/// Of a `Deferred`.
+Expression& expression_of(State& state, const Object& deferred);
+/// A view with the array's shape and type. That of a deferred one has no memory.
+View header_of(State& state, const Object& array);
+
+/// The array of `compute` over operands that broadcast together, of the type that it returns. It is deferred
+/// unless it has been decided otherwise. If it has no axes, the result is its element.
+Object defer(State& state, Computation compute, Objects operands);
+
+/// A view with no memory, whose element is its own offset: its position in C order.
+View ramp(Context& context, const Atoms& shape);
+inline bool is_ramp(const View& view) { return view.pointer.is_constant(); }
+
+/// The element at a position that is known to be in range.
+View view_at(Context& context, View view, const Objects& position);
+/// The elements there of the operands that are arrays, and the others as they are.
+Objects elements_at(Context& context, const Objects& operands, const Objects& position);
+
+/// An expression as one function of operands that are not deferred. The arrays among them have one shape.
+struct Fused {
+  Computation compute;
+  Objects operands;
+};
+
+/// `value` may be anything, and must broadcast to `shape`.
+Fused fuse(State& state, const Object& value, const Atoms& shape);
+
+}  // namespace cudapy::lowering::jit

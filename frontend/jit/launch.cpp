@@ -1,0 +1,186 @@
+#include "frontend/jit/launch.h"
+
+#include <algorithm>
+
+#include "frontend/jit/expressions.h"
+#include "frontend/lowering/assemble.h"
+#include "frontend/lowering/entry.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/names.h"
+
+namespace cudapy::lowering::jit {
+namespace {
+
+using frontend::FusedKernel;
+using frontend::Use;
+
+/// Gives the current unit, a kernel, its own copy of values of the host code. Variables are set to theirs.
+class Importer {
+ public:
+  Importer(State& state, Unit& host) : state_(state), context_(state.context), host_(host) {}
+
+  /// What the host code passes for each parameter.
+  const Atoms& operands() const { return operands_; }
+
+  Object import(Object object) {
+    if (object.is(Kind::Record) || (object.is(Kind::Array) && !is_ramp(object.view()))) {
+      return import_shared_view(object);
+    }
+    import_variables_of(object);
+    for (Atom& atom : object.atoms) {
+      atom = import(atom);
+    }
+    for (Object& item : object.items) {
+      item = import(std::move(item));
+    }
+    return object;
+  }
+
+  /// A parameter of its own that starts at the first element, so that a launch knows its layout.
+  View import_view(const View& view) {
+    const std::size_t pointer = context_.module.params.size();
+    View own = declare_array(context_, {.dtype = view.layout.dtype, .rank = static_cast<int>(view.rank())},
+                             fmt::format("array{}", pointer));
+    context_.module.params[pointer].item_bytes = view.layout.scale;
+    own.layout = view.layout;
+    for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+      own.shape[axis] = view.shape[axis].is_constant() ? view.shape[axis] : own.shape[axis];
+    }
+    pass(view);
+    return own;
+  }
+
+  /// The captured arrays come last, as in any kernel.
+  void pass_tables() {
+    const Override outside(context_.unit, &host_);
+    for (const value::Table& table : context_.host.tables()) {
+      pass(import_value(context_, table).view());
+    }
+  }
+
+ private:
+  void pass(const View& view) {
+    const Override outside(context_.unit, &host_);
+    operands_.push_back(address_of(context_, view));
+    operands_.insert(operands_.end(), view.shape.begin(), view.shape.end());
+    operands_.insert(operands_.end(), view.strides.begin(), view.strides.end());
+  }
+
+  Atom import(Atom atom) {
+    if (atom.is_constant()) {
+      return atom;
+    }
+    const auto [known, is_new] = scalars_.try_emplace(atom.bits);
+    if (is_new) {
+      context_.module.params.push_back({.name = fmt::format("value{}", operands_.size())});
+      known->second = context_.code().add_param(atom.type);
+      operands_.push_back(atom);
+    }
+    return known->second;
+  }
+
+  Object import_shared_view(const Object& object) {
+    const auto known = std::ranges::find(views_, object, &std::pair<Object, Object>::first);
+    if (known != views_.end()) {
+      return known->second;
+    }
+    const View own = import_view(object.view());
+    return views_.emplace_back(object, object.is(Kind::Record) ? Object::record(own) : Object(own)).second;
+  }
+
+  void import_variables_of(const Object& object) {
+    if (object.is(Kind::Closure) || object.is(Kind::Generator)) {
+      const Capture& code = object.capture();
+      for (const std::string_view name : code.scope->mentioned()) {
+        if (const auto slot = code.scope->find(name) ? std::nullopt : find_slot(*code.environment, name)) {
+          import_variable(*slot);
+        }
+      }
+    } else if (object.is(Kind::Instance)) {
+      import_variable(*object.schema().slot);
+    } else if (const auto* builtin = object.host<value::Builtin>()) {
+      const Callback* callback = state_.find_callback(builtin->path);
+      for (const Slot slot : callback != nullptr ? callback->reads : std::vector<Slot>()) {
+        import_variable(slot);
+      }
+    }
+  }
+
+  void import_variable(Slot slot) {
+    if (slots_.insert(slot).second) {
+      const Binding binding = context_.variables[slot];
+      context_.variables.set(slot, {import(binding.object), binding.assigned});
+    }
+  }
+
+  State& state_;
+  Context& context_;
+  Unit& host_;
+  Atoms operands_;
+  std::map<ir::Word, Atom> scalars_;
+  std::vector<std::pair<Object, Object>> views_;
+  std::set<Slot> slots_;
+};
+
+/// Returns the operands of its launch.
+Atoms define_kernel(State& state, LaunchKind kind, const Object& function, Objects arguments,
+                    FusedKernel& kernel) {
+  Context& context = state.context;
+  Unit& host = *context.unit;
+  Unit& unit = context.units.emplace_back(context.units.front().code.function().name, context.units.size());
+  unit.is_entry = true;
+  const Override inside(context.unit, &unit);
+  const Override in_kernel(state.on_host, false);
+  const Override own_outlines(context.outlines, {});
+  const Override own_params(context.module.params, {});
+  // A GPU reserves the deepest stack for each of its threads.
+  const Override own_depth(context.options.max_depth,
+                           std::min(context.options.max_depth, KernelOptions().max_depth));
+  const Variables::Mark outside = context.variables.mark();
+
+  Importer importer(state, host);
+  std::vector<bool> is_elementwise(arguments.size());
+  for (std::size_t i = 0; kind == LaunchKind::Assignment && i < arguments.size(); ++i) {
+    is_elementwise[i] = arguments[i].is(Kind::Array) && !is_ramp(arguments[i].view());
+    arguments[i] = is_elementwise[i] ? importer.import_view(arguments[i].view()) : arguments[i];
+  }
+  kernel.elementwise_end = importer.operands().size();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    arguments[i] = is_elementwise[i] ? arguments[i] : importer.import(arguments[i]);
+  }
+  const Object imported = importer.import(function);
+  follow([&] { call_unchecked(context, imported, {arguments}); });
+  context.variables.undo(outside);
+
+  importer.pass_tables();
+  kernel.module = assemble(context);
+  return importer.operands();
+}
+
+}  // namespace
+
+void launch(State& state, LaunchKind kind, Atoms threads, const Object& function, const Objects& arguments) {
+  FusedKernel kernel;
+  if (kind == LaunchKind::Assignment) {
+    kernel.target = arguments.front().layout().dtype;
+  }
+  const Atoms params = define_kernel(state, kind, function, arguments, kernel);
+  kernel.uses = frontend::find_uses(kernel.module);
+  if (frontend::carries_local_array(kernel.module)) {
+    state.give_up("keeps a new array from one iteration of a loop to the next");
+  }
+
+  threads.resize(3, Atom::integer(1));
+  Atoms operands{Atom::integer(std::ssize(state.kernels))};
+  operands.insert(operands.end(), threads.begin(), threads.end());
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    // A pointer among a request's operands counts as written.
+    const bool is_only_read = params[i].type == ir::Type::Ptr && kernel.uses[i] != Use::Write;
+    operands.push_back(is_only_read ? state.context.code().bitcast(params[i], ir::Type::I64) : params[i]);
+  }
+  state.kernels.push_back(std::move(kernel));
+  state.request(frontend::Service::Launch, operands);
+}
+
+}  // namespace cudapy::lowering::jit

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "frontend/jit/state.h"
+
+namespace cudapy::lowering::jit {
+
+/// Makes a kernel of a loop over `prange`, with those that are all of its body. False, having lowered
+/// nothing, for any other `for` statement, and for one that must run serially.
+bool run_parallel_loop(State& state, const ast::Stmt& stmt);
+
+}  // namespace cudapy::lowering::jit

@@ -1,0 +1,164 @@
+"""Parallel loops, and the reductions of their iterations or of an array's elements.
+
+Floats are summed in float64. A sum of float64s also keeps the rounding error of each addition, as a pair.
+"""
+
+import builtins
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _jit as jit
+
+MOST_ROUNDS = 1024
+ELEMENT_ROUNDS = 16
+PARTIAL_ROUNDS = 32
+MOST_PARTIALS_ON_HOST = 4096
+
+
+def both(x, y):
+    return x and y
+
+
+def either(x, y):
+    return x or y
+
+
+def zero_total(dtype):
+    """The empty sum of numbers of that type."""
+    if dtype.kind == "f" or dtype.kind == "c":
+        zero = np.result_type(dtype, cp.float64)(0)
+        return (zero, zero) if dtype == zero.dtype else zero
+    return cp.uint64(0) if dtype.kind == "u" else 0
+
+
+def add_totals(total, more):
+    """`more` is a number, or another total."""
+    if not isinstance(total, tuple):
+        return total + more
+    high, low = total
+    term = more[0] if isinstance(more, tuple) else more
+    rounded = high + term
+    absorbed = rounded - high
+    error = (high - (rounded - absorbed)) + (term - absorbed)
+    return rounded, low + (error + more[1] if isinstance(more, tuple) else error)
+
+
+def value_of(total):
+    if not isinstance(total, tuple):
+        return total
+    high, low = total
+    return np.where(np.isfinite(low), high + low, high)
+
+
+def fold_chunks(merge, identity, count, item, rounds):
+    """Each thread folds `rounds` items, and neighbouring threads take neighbouring ones."""
+    width = builtins.max(1, builtins.min(jit.row_threads(), count))
+    chunks = (count + width * rounds - 1) // (width * rounds)
+    partials = jit.allocate((chunks, width), cp.typeof(identity), False)
+
+    def fold_own_items():
+        total = identity
+        for turn in range(rounds):
+            offset = (cp.idy * rounds + turn) * width + cp.idx
+            if offset < count:
+                total = cp._like(merge(total, item(offset)), identity)
+        jit.put(partials, (cp.idy, cp.idx), total)
+
+    jit.launch((width, chunks), fold_own_items)
+    return jit.flat(partials, chunks * width)
+
+
+def fold_partials(merge, identity, partials):
+    return fold_chunks(merge, identity, len(partials), lambda i: jit.item(partials, i), PARTIAL_ROUNDS)
+
+
+def fold(merge, identity, count, item, least_rounds):
+    """Merges `item(i)` for each `i` below `count`, in any order."""
+    threads = jit.threads_to_fill()
+    rounds = builtins.min(builtins.max((count + threads - 1) // threads, least_rounds), MOST_ROUNDS)
+    partials = fold_chunks(merge, identity, count, item, rounds)
+    while len(partials) > MOST_PARTIALS_ON_HOST:
+        partials = fold_partials(merge, identity, partials)
+    total = identity
+    for partial in partials:
+        total = cp._like(merge(total, partial), identity)
+    return total
+
+
+def fold_here(merge, total, shape, compute, operands, *position):
+    if len(position) == len(shape):
+        return cp._like(merge(total, compute(position, operands)), total)
+    for i in range(shape[len(position)]):
+        total = fold_here(merge, total, shape, compute, operands, *position, i)
+    return total
+
+
+def fold_in_kernel(merge, identity, shape, compute, operands):
+    size = jit.size_of(shape)
+    if len(shape) > 1 and jit.is_dense(*operands):
+        flat = tuple(jit.flat(operand, size) for operand in operands)
+        return fold_in_kernel(merge, identity, (size,), compute, flat)
+    return fold(merge, identity, size, lambda i: compute(jit.unravel(i, shape), operands), ELEMENT_ROUNDS)
+
+
+def fold_axis(offset, plan):
+    merge, total, finish, dtype, outer, inner, length, compute, operands = plan
+    position = jit.unravel(offset, outer + inner)
+    before, after = position[: len(outer)], position[len(outer) :]
+    for i in range(length):
+        total = cp._like(merge(total, compute((*before, i, *after), operands)), total)
+    return dtype(finish(total))
+
+
+def reduce(x, axis, keepdims, merge, identity, finish, dtype):
+    """Gives `dtype(finish(total))`, of all the elements or along one axis."""
+    if axis is not None and not -x.ndim <= axis < x.ndim:
+        raise ValueError(f"axis {axis} is out of bounds for an array of dimension {x.ndim}")
+    compute, operands = jit.fuse(x, x.shape)
+    if axis is None or x.ndim == 1:
+        if x.ndim == 0 or jit.stays_here(x.size, operands):
+            total = fold_here(merge, identity, x.shape, compute, operands)
+        else:
+            total = fold_in_kernel(merge, identity, x.shape, compute, operands)
+        return np.full((1,) * x.ndim, finish(total), dtype) if keepdims else dtype(finish(total))
+    before, after = x.shape[:axis], x.shape[axis:][1:]
+    plan = merge, identity, finish, dtype, before, after, x.shape[axis], compute, operands
+    return jit.stored(jit.elementwise(fold_axis, jit.ramp(before + (1,) * keepdims + after), plan))
+
+
+def identity_for(merge, start):
+    if merge is np.add:
+        return zero_total(cp.typeof(start))
+    if merge is np.multiply or merge is np.bitwise_xor:
+        return cp._like(1 if merge is np.multiply else 0, start)
+    # The others give the same however often they meet it.
+    return start
+
+
+def merge_one(merge, total, more):
+    return add_totals(total, more) if merge is np.add else merge(total, more)
+
+
+def parallel_loop(ranges, iterate, merges, starts):
+    """`iterate(counters, values)` runs one iteration, and gives the reductions' values after it."""
+    shape = tuple(len(each) for each in ranges)
+
+    def counters_at(position):
+        return tuple(jit.item(each, i) for each, i in zip(ranges, position, strict=True))
+
+    if len(starts) == 0:
+        jit.launch(jit.threads_for(shape), lambda: iterate(counters_at(jit.own_position(shape)), ()))
+        return ()
+
+    def merge_all(totals, more):
+        return tuple(merge_one(*each) for each in zip(merges, totals, more, strict=True))
+
+    identities = tuple(identity_for(*each) for each in zip(merges, starts, strict=True))
+    firsts = tuple(each[0] if isinstance(each, tuple) else each for each in identities)
+
+    def contribution(offset):
+        return iterate(counters_at(jit.unravel(offset, shape)), firsts)
+
+    totals = merge_all(fold(merge_all, identities, jit.size_of(shape), contribution, 1), starts)
+    return tuple(cp._like(value_of(total), start) for total, start in zip(totals, starts, strict=True))

@@ -1,0 +1,280 @@
+"""NumPy's functions that make arrays, and arrays of what Python would make lists of."""
+
+import math
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _jit as jit
+
+FIRST_CAPACITY = 16
+
+
+def dtype_or(dtype, default):
+    return np.dtype(default if dtype is None else dtype)
+
+
+def empty(shape, dtype=None):
+    return jit.allocate(shape, dtype_or(dtype, float), False)
+
+
+def zeros(shape, dtype=None):
+    return jit.allocate(shape, dtype_or(dtype, float), True)
+
+
+def converted(x, dtype, _position=None):
+    return dtype(x.real if cp.typeof(x).kind == "c" and dtype.kind != "c" and dtype.kind != "b" else x)
+
+
+def require_extents(shape):
+    for extent in shape if isinstance(shape, tuple) else (shape,):
+        if extent < 0:
+            raise ValueError("negative dimensions are not allowed")
+
+
+def full(shape, fill_value, dtype=None):
+    require_extents(shape)
+    positions = jit.ramp(shape)
+    if positions.ndim == 0:
+        return array(fill_value, dtype)
+    return jit.elementwise(converted, fill_value, dtype_or(dtype, fill_value.dtype), positions)
+
+
+def ones(shape, dtype=None):
+    return full(shape, 1, dtype_or(dtype, float))
+
+
+def empty_like(prototype, dtype=None, shape=None):
+    return empty(prototype.shape if shape is None else shape, dtype_or(dtype, prototype.dtype))
+
+
+def zeros_like(a, dtype=None, shape=None):
+    return zeros(a.shape if shape is None else shape, dtype_or(dtype, a.dtype))
+
+
+def full_like(a, fill_value, dtype=None, shape=None):
+    return full(a.shape if shape is None else shape, fill_value, dtype_or(dtype, a.dtype))
+
+
+def ones_like(a, dtype=None, shape=None):
+    return full_like(a, 1, dtype, shape)
+
+
+def progression(position, start, step, dtype):
+    return dtype(start + position * step)
+
+
+def arange(start, stop=None, step=1, dtype=None):
+    if stop is None:
+        return arange(0, start, step, dtype)
+    if step == 0:
+        raise ZeroDivisionError("the step of arange() must not be zero")
+    if isinstance(start + stop + step, int):
+        count = len(range(start, stop, step))
+        return jit.elementwise(progression, jit.ramp(count), start, step, dtype_or(dtype, int))
+    count = max(math.ceil((stop - start) / step), 0)
+    return jit.elementwise(
+        progression, jit.ramp(count), start, (start + step) - start, dtype_or(dtype, float)
+    )
+
+
+def spaced(position, start, step, last, stop, dtype):
+    value = np.where(position == last, stop, start + position * step)
+    return dtype(value if dtype.kind == "f" or dtype.kind == "c" else np.floor(value))
+
+
+def linspace(start, stop, num=50, endpoint=True, dtype=None):
+    if num < 0:
+        raise ValueError(f"the number of samples, {num}, must not be negative")
+    step = (stop - start) / max(num - 1 if endpoint else num, 1)
+    last = num - 1 if endpoint and num > 1 else -1
+    return jit.elementwise(spaced, jit.ramp(num), start, step, last, stop, dtype_or(dtype, step.dtype))
+
+
+def eye(N, M=None, k=0, dtype=None):
+    shape = N, N if M is None else M
+    require_extents(shape)
+    return (jit.ramp((N, 1)) + k == jit.ramp(shape[1])).astype(dtype_or(dtype, float))
+
+
+def identity(n, dtype=None):
+    return eye(n, None, 0, dtype)
+
+
+def only_item(generator):
+    return tuple(generator)[0]
+
+
+def shape_within(item):
+    return (len(item), *shape_within(item[0])) if isinstance(item, tuple) else shape(item)
+
+
+def dtype_within(item):
+    if not isinstance(item, tuple):
+        return item.dtype
+    return np.result_type(*(dtype_within(each) for each in item)) if item else cp.float64
+
+
+def from_tuple(items):
+    result = empty(shape_within(items) if items else 0, dtype_within(items))
+    for i, item in enumerate(items):
+        put_row(result, i, item)
+    return result
+
+
+def put_row(rows, i, item):
+    if shape_within(item) != rows.shape[1:]:
+        raise ValueError("the rows of an array must have one shape")
+    rows[i] = item
+
+
+def from_iterable(iterable):
+    """In host code, one item after another."""
+    dtype, rank = jit.item_type(iterable)
+    result = empty((0,) * (rank + 1), dtype)
+    count = 0
+    for item in iterable:
+        if count == len(result):
+            row = item.shape if rank > 0 else ()
+            grown = empty((max(2 * count, FIRST_CAPACITY), *(row if count == 0 else result.shape[1:])), dtype)
+            copy_rows(grown, result)
+            result = grown
+        if rank > 0:
+            put_row(result, count, item)
+        else:
+            result[count] = item
+        count += 1
+    return result[:count]
+
+
+def copy_rows(target, source):
+    for i in range(len(source)):
+        if source.ndim == 1:
+            target[i] = source[i]
+        else:
+            copy_rows(target[i], source[i])
+
+
+def as_array(x):
+    if isinstance(x, np.ndarray):
+        return x
+    if isinstance(x, tuple):
+        return from_tuple(x)
+    if not jit.goes_over_arrays(x):
+        if jit.is_generator(x):
+            return from_iterable(x)
+        result = empty((), x.dtype)
+        result[()] = x
+        return result
+    if jit.item_type(x)[1] > 0:
+        return from_iterable(x)
+    if not jit.is_generator(x):
+        return jit.array_of_items(x)
+    return jit.split(x, only_item) if jit.may_split(x) and jit.is_one_to_one(x) else from_iterable(x)
+
+
+def astype(a, dtype):
+    if a.ndim == 0:
+        return as_array(converted(a[()], np.dtype(dtype)))
+    return jit.elementwise(converted, a, np.dtype(dtype))
+
+
+def copy(a):
+    return astype(a, a.dtype)
+
+
+def asarray(a, dtype=None):
+    a = as_array(a)
+    return a if dtype is None or np.dtype(dtype) == a.dtype else astype(a, dtype)
+
+
+def array(object, dtype=None):
+    a = as_array(object)
+    return astype(a, dtype_or(dtype, a.dtype))
+
+
+def listed(iterable):
+    return array(iterable)
+
+
+def mapped(function, *arrays):
+    return jit.elementwise(function, *(as_array(each) for each in arrays))
+
+
+def repeated_item(position, items):
+    return items[0][position % len(items[0])]
+
+
+def repeated(items, times):
+    if items.ndim != 1:
+        cp._refuse("a list of lists cannot be repeated in a jit function; use np.zeros() or np.full()")
+    return jit.elementwise(repeated_item, jit.ramp(len(items) * max(times, 0)), (jit.require_stored(items),))
+
+
+def ascontiguousarray(a, dtype=None):
+    a = jit.require_stored(asarray(a, dtype))
+    return a if jit.is_dense(a) else jit.stored(a)
+
+
+def reshape(a, *shape):
+    shape = shape[0] if isinstance(shape[0], tuple) else shape
+    a = jit.require_stored(a)
+    return jit.reshaped(a if a.ndim <= 1 or not jit.on_host() else ascontiguousarray(a), shape)
+
+
+def ravel(a):
+    return reshape(a, -1)
+
+
+def flatten(a):
+    return jit.reshaped(jit.stored(a), -1)
+
+
+def transpose(a, axes=None):
+    return a.T if axes is None else a.transpose(axes)
+
+
+def shape(a):
+    return a.shape if isinstance(a, np.ndarray) else ()
+
+
+def ndim(a):
+    return len(shape(a))
+
+
+def size(a):
+    return jit.size_of(shape(a))
+
+
+def outer(a, b):
+    return ravel(a)[:, None] * ravel(b)
+
+
+def diff(a):
+    return a[..., 1:] != a[..., :-1] if a.dtype.kind == "b" else a[..., 1:] - a[..., :-1]
+
+
+def concatenate(arrays, axis=0):
+    parts = tuple(as_array(each) for each in arrays)
+    before, after = parts[0].shape[:axis], parts[0].shape[axis:][1:]
+    length = sum(part.shape[axis] for part in parts)
+    result = empty((*before, length, *after), np.result_type(*parts))
+    start = 0
+    for part in parts:
+        if part.shape[:axis] != before or part.shape[axis:][1:] != after:
+            raise ValueError("the arrays must have one shape, apart from the axis that they are joined along")
+        result[(*(slice(None, None, 1) for _ in before), slice(start, start + part.shape[axis], 1))] = part
+        start += part.shape[axis]
+    return result
+
+
+def cumsum(a):
+    """In host code, so that it rounds as NumPy's does."""
+    items = ravel(a)
+    is_integral = a.dtype.kind != "f" and a.dtype.kind != "c"
+    result = empty(len(items), (cp.uint64 if a.dtype.kind == "u" else cp.int64) if is_integral else a.dtype)
+    total = result.dtype(0)
+    for i, item in enumerate(items):
+        total += item
+        result[i] = total
+    return result

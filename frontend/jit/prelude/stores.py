@@ -1,0 +1,138 @@
+"""Stores an array expression, with one kernel or in the current thread."""
+
+import numpy as np
+
+import cudapy as cp
+from cudapy import _jit as jit
+
+
+def size_of(shape):
+    size = 1
+    for extent in shape:
+        size *= extent
+    return size
+
+
+def unravel(offset, shape):
+    if len(shape) == 1:
+        return (offset,)
+    return (*unravel(np.floor_divide(offset, shape[-1]), shape[:-1]), np.mod(offset, shape[-1]))
+
+
+def threads_for(shape):
+    if len(shape) <= 2:
+        return shape[::-1]
+    return shape[-1], shape[-2], size_of(shape[:-2])
+
+
+def own_position(shape):
+    if len(shape) <= 2:
+        return (cp.idy, cp.idx)[2 - len(shape) :]
+    return (*unravel(cp.idz, shape[:-2]), cp.idy, cp.idx)
+
+
+def is_dense(*operands):
+    """Whether all the arrays among them lie in C order, with no gaps."""
+    dense = True
+    for operand in operands:
+        if isinstance(operand, np.ndarray):
+            step = operand.itemsize
+            for extent, stride in reversed(zip(operand.shape, operand.strides, strict=True)):
+                dense &= (extent == 1) | (stride == step)
+                step *= extent
+    return dense
+
+
+def clashes(target, operand):
+    """Whether a store to the target may change what the operand has at another position."""
+    if not isinstance(operand, np.ndarray):
+        return False
+    target_low, target_high = jit.byte_range(target)
+    low, high = jit.byte_range(operand)
+    apart = (target_high <= low) | (high <= target_low) | (target.size <= 1)
+    distance = cp._address(operand) - cp._address(target)
+    alike = operand.itemsize == target.itemsize
+    for extent, stride, other in zip(target.shape, target.strides, operand.strides, strict=True):
+        alike &= (extent == 1) | (stride == other)
+    if target.ndim == 1:
+        gap = np.mod(distance, abs(target.strides[0]))
+        apart |= alike & (gap >= target.itemsize) & (gap + target.itemsize <= abs(target.strides[0]))
+    return not (apart | (alike & (distance == 0)))
+
+
+def any_clashes(target, operands):
+    found = False
+    for operand in operands:
+        found |= clashes(target, operand)
+    return found
+
+
+def store_own_element(target, compute, *operands):
+    position = own_position(target.shape)
+    jit.put(target, position, compute(position, operands))
+
+
+def store_in_kernel(target, compute, operands):
+    if target.ndim > 1 and is_dense(target, *operands):
+        size = target.size
+        store_in_kernel(jit.flat(target, size), compute, tuple(jit.flat(each, size) for each in operands))
+    else:
+        jit.launch_assignment(threads_for(target.shape), store_own_element, target, compute, *operands)
+
+
+def store_here(target, compute, operands, *position):
+    if len(position) == target.ndim:
+        jit.put(target, position, compute(position, operands))
+    else:
+        for i in range(target.shape[len(position)]):
+            store_here(target, compute, operands, *position, i)
+
+
+def stored(value):
+    target = jit.allocate(value.shape, value.dtype, False)
+    compute, operands = jit.fuse(value, target.shape)
+    if target.ndim == 0 or jit.stays_here(target.size, target, operands):
+        store_here(target, compute, operands)
+    else:
+        store_in_kernel(target, compute, operands)
+    return target
+
+
+def assign(target, value):
+    if jit.is_opaque(value) and not jit.on_host():
+        jit.require_stored(value)
+    compute, operands = jit.fuse(value, target.shape)
+    if target.ndim == 0:
+        store_here(target, compute, operands)
+    elif not jit.on_host():
+        if any_clashes(target, operands):
+            raise ValueError("the two sides of this assignment overlap; inside a kernel, write a loop")
+        store_here(target, compute, operands)
+    elif (
+        not jit.is_opaque(value)
+        and jit.stays_here(target.size, target, operands)
+        and not any_clashes(target, operands)
+    ):
+        store_here(target, compute, operands)
+    else:
+        store_in_kernel(target, compute, operands)
+
+
+def rank_of_kind(dtype):
+    for rank, kind in enumerate(("b", "u", "i", "f", "c")):
+        if dtype.kind == kind:
+            return rank
+    return 0
+
+
+def store_result(out, value):
+    """As a ufunc does, it converts only within a kind, or to a higher one."""
+    if not isinstance(out, np.ndarray):
+        cp._refuse("'out' must be an array")
+    if rank_of_kind(value.dtype) > rank_of_kind(out.dtype):
+        cp._refuse(
+            "cannot cast the result from " + value.dtype.name + " to " + out.dtype.name + " in place; "
+            "assign it to a new name, or convert it with astype()"
+        )
+    assign(jit.require_stored(out), value)
+    return out

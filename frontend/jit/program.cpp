@@ -1,0 +1,135 @@
+#include "frontend/jit/program.h"
+
+#include <algorithm>
+
+#include "frontend/jit/array_dialect.h"
+#include "frontend/jit/comprehensions.h"
+#include "frontend/jit/expressions.h"
+#include "frontend/jit/host_passes.h"
+#include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/assemble.h"
+#include "frontend/lowering/entry.h"
+#include "frontend/lowering/junction.h"
+#include "frontend/lowering/memory.h"
+#include "frontend/lowering/types.h"
+
+namespace cudapy::frontend {
+namespace {
+
+using namespace lowering;
+using namespace lowering::jit;
+
+/// What is returned in the place of `result`: iterators become arrays, and instances their values.
+Object returnable(State& state, Object result) {
+  if (!is_array(result) && goes_over_arrays(result)) {
+    result = state.call("as_array", {result});
+  }
+  state.require_stored(result);
+  const std::optional<Schema> schema = find_schema(result);
+  if (schema && !schema->record) {
+    Objects fields = values_of(state.context, result);
+    for (Object& field : fields) {
+      field = returnable(state, std::move(field));
+    }
+    return Object::aggregate(schema->sort(), std::move(fields));
+  }
+  const bool is_plain_value =
+      result.is_none() || result.host<std::string>() != nullptr || result.host<DType>() != nullptr;
+  const bool is_ragged = result.is(Kind::Array) && result.layout().dtype.row() != nullptr;
+  if ((!result.is(Kind::Number) && !result.is(Kind::Array) && !is_plain_value) || is_ragged) {
+    state.context.fail("a jit function cannot return {}; return numbers, arrays, or tuples of them",
+                       type_name(result));
+  }
+  return result;
+}
+
+void append_leaves(Context& context, const Object& result, Atoms& leaves) {
+  if (!result.is(Kind::Array)) {
+    leaves.insert(leaves.end(), result.atoms.begin(), result.atoms.end());
+    for (const Object& item : result.items) {
+      append_leaves(context, item, leaves);
+    }
+    return;
+  }
+  const View view = result.view();
+  leaves.push_back(context.code().bitcast(address_of(context, view), ir::Type::I64));
+  leaves.insert(leaves.end(), view.shape.begin(), view.shape.end());
+  for (const Atom stride : view.strides) {
+    leaves.push_back(context.code().mul(stride, Atom::integer(view.layout.scale)));
+  }
+}
+
+ArgumentType run_host_code(State& state, const Routine& routine, std::span<const ArgumentType> arguments) {
+  Context& context = state.context;
+  ArgumentType type{.kind = ArgumentType::Kind::Constant};
+  follow([&] {
+    const Object value =
+        usable(context, run_inline(context, routine, declare_all(context, routine, arguments)));
+    // The library needs a frame to be called from.
+    const Activation at_return(context, routine, nullptr);
+    const Object result = returnable(state, value);
+    type = argument_type_of(context, result);
+    Atoms leaves;
+    append_leaves(context, result, leaves);
+    state.request(Service::Return, leaves);
+  });
+  return type;
+}
+
+/// Decides to store the deferred expressions that pass the test. Returns whether any is new.
+bool store_where(State& state, bool (*test)(const Expression&)) {
+  const std::size_t before = state.decisions.stored.size();
+  for (const Expression& expression : state.expressions) {
+    if (test(expression) && expression.unit->index == 0) {
+      state.decisions.stored.insert(expression.site);
+    }
+  }
+  return state.decisions.stored.size() != before;
+}
+
+LoweredProgram finish(State& state, ArgumentType result) {
+  Context& context = state.context;
+  context.options.tuning = Tuning::Never;
+  context.options.block.reset();
+  LoweredProgram program{.host = {.module = assemble(context),
+                                  .tables = context.host.tables(),
+                                  .guards = std::move(context.host.guards()),
+                                  .warnings = std::move(context.warnings)},
+                         .kernels = std::move(state.kernels),
+                         .result = std::move(result)};
+  program.accesses_memory = program.kernels.empty() || acquire_arrays(program.host.module);
+  collect_garbage(program.host.module);
+  return program;
+}
+
+}  // namespace
+
+LoweredProgram lower_program(const std::shared_ptr<const Function>& function,
+                             std::span<const ArgumentType> arguments, const KernelOptions& options) {
+  Decisions decisions;
+  // The decisions name places in its syntax trees.
+  HostProgram host;
+  while (true) {
+    Context context(options);
+    context.host = std::move(host);
+    ArrayDialect dialect(context, decisions);
+    context.dialect = &dialect;
+    try {
+      ArgumentType result = run_host_code(dialect, begin(context, function), arguments);
+      // A comprehension that nothing reads may still have effects.
+      if (!store_where(dialect, [](const Expression& each) { return each.opaque && !each.consumed; })) {
+        return finish(dialect, std::move(result));
+      }
+    } catch (const Reconsider&) {  // NOLINT(bugprone-empty-catch): the next round has the new decision.
+    } catch (const Error&) {
+      // The construct that failed may only have needed a stored array.
+      if (!store_where(dialect, [](const Expression& each) { return !each.consumed; }) &&
+          !store_where(dialect, [](const Expression& /*each*/) { return true; })) {
+        throw;
+      }
+    }
+    host = std::move(context.host);
+  }
+}
+
+}  // namespace cudapy::frontend

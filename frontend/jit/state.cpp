@@ -1,0 +1,66 @@
+#include "frontend/jit/state.h"
+
+#include "frontend/lowering/junction.h"
+
+namespace cudapy::lowering::jit {
+namespace {
+
+constexpr std::string_view kCallbackPrefix = "cudapy._callback.";
+
+}  // namespace
+
+Object State::add_callback(Callback callback) {
+  callbacks.push_back(std::move(callback));
+  return Object::builtin(fmt::format("{}{}", kCallbackPrefix, callbacks.size() - 1));
+}
+
+const Callback* State::find_callback(std::string_view path) const {
+  if (!path.starts_with(kCallbackPrefix)) {
+    return nullptr;
+  }
+  return &callbacks[std::stoul(std::string(path.substr(kCallbackPrefix.size())))];
+}
+
+Object State::call(std::string_view name, Objects arguments) const {
+  return lowering::call(context, Object::builtin(fmt::format("cudapy._jit.{}", name)),
+                        {std::move(arguments)});
+}
+
+Atom State::request(frontend::Service service, ir::Type result, const Atoms& operands) const {
+  return context.code()
+      .values(ir::Op::Request, {result}, operands, static_cast<std::int64_t>(service))
+      .front();
+}
+
+void State::request(frontend::Service service, const Atoms& operands) const {
+  context.code().effect(ir::Op::Request, operands, static_cast<std::int64_t>(service));
+}
+
+void State::give_up(std::string reason) {
+  if (parallel_construct == nullptr || decisions.serial.contains(parallel_construct)) {
+    context.fail("this cannot be part of a kernel, because it {}; write a loop instead", reason);
+  }
+  decisions.serial.emplace(parallel_construct, std::move(reason));
+  throw Reconsider();
+}
+
+HarmlessCode::~HarmlessCode() {
+  range_.end = state_.context.code().function().insts.size();
+  state_.harmless.push_back(range_);
+}
+
+void rehearse(State& state, const Action& action) {
+  const HarmlessCode harmless(state);
+  const Checkpoint before(state.context);
+  // Code that is outlined now might be for the other side.
+  const Override outlines(state.context.outlines, {});
+  follow(action);
+  before.restore();
+}
+
+Atom unknown(Context& context, ir::Type type) {
+  Code& code = context.code();
+  return code.atom_of(code.id_of(Atom::constant(type, 0)));
+}
+
+}  // namespace cudapy::lowering::jit

@@ -1,0 +1,96 @@
+// What lowering a jit function knows beyond its `Context`.
+//
+// Lowering is optimistic: it defers every array expression, and makes every `prange` loop a kernel. Where
+// that turns out to be wrong, it notes a decision about that place, and the function is lowered again.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "frontend/jit/program.h"
+#include "frontend/lowering/dialect.h"
+
+namespace cudapy::lowering::jit {
+
+struct Decisions {
+  std::set<Key> stored;                       ///< Array expressions that get memory of their own.
+  std::map<const void*, std::string> serial;  ///< Loops and comprehensions that run as host code, and why.
+};
+
+/// Thrown once a decision has been added.
+struct Reconsider {};
+
+using Computation = std::function<Object(const Objects&)>;
+
+/// An array whose element is `compute` of the operands' elements, or of the operands that are not arrays.
+struct Expression {
+  Computation compute;
+  Objects operands;
+  Atoms shape;
+  DType dtype;
+  Key site = 0;
+  const Unit* unit = nullptr;
+  std::size_t born = 0;  ///< How many instructions the unit had by then.
+  bool opaque = false;   ///< It may read variables, or memory other than its operands' own positions.
+  bool consumed = false;
+};
+
+/// A function of the compiler's own that the prelude can call.
+struct Callback {
+  Computation run;
+  std::vector<Slot> reads;
+};
+
+/// Instructions that change no array that existed before them.
+struct Harmless {
+  const Unit* unit = nullptr;
+  std::size_t first = 0;
+  std::size_t end = 0;
+};
+
+struct State : Dialect {
+  State(Context& lowering, Decisions& made) : context(lowering), decisions(made) {}
+
+  static State& of(const Context& context) { return static_cast<State&>(*context.dialect); }
+
+  Object add_callback(Callback callback);
+  /// Null unless that is the path of a result of `add_callback`.
+  const Callback* find_callback(std::string_view path) const;
+  /// Calls `cudapy._jit.<name>`.
+  Object call(std::string_view name, Objects arguments) const;
+  Atom request(frontend::Service service, ir::Type result, const Atoms& operands = {}) const;
+  void request(frontend::Service service, const Atoms& operands) const;
+  /// For what a kernel cannot do: makes the enclosing parallel construct serial. `reason` follows "it".
+  [[noreturn]] void give_up(std::string reason);
+
+  Context& context;
+  Decisions& decisions;
+  bool on_host = true;
+  const void* parallel_construct = nullptr;
+  std::deque<Expression> expressions;
+  std::deque<Callback> callbacks;
+  std::vector<Harmless> harmless;
+  std::vector<frontend::FusedKernel> kernels;
+};
+
+/// Notes that the code lowered during its life is harmless.
+class HarmlessCode {
+ public:
+  explicit HarmlessCode(State& state)
+      : state_(state), range_{state.context.unit, state.context.code().function().insts.size()} {}
+  HarmlessCode(const HarmlessCode&) = delete;
+  HarmlessCode& operator=(const HarmlessCode&) = delete;
+  ~HarmlessCode();
+
+ private:
+  State& state_;
+  Harmless range_;
+};
+
+/// Runs `action` only to learn about types, and leaves no trace of it.
+void rehearse(State& state, const Action& action);
+/// A value of that type that is not known at compile time, for a rehearsal.
+Atom unknown(Context& context, ir::Type type);
+
+}  // namespace cudapy::lowering::jit

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+#include "frontend/lowering/calls.h"
+#include "frontend/lowering/context.h"
+
+namespace cudapy::lowering {
+
+/// Gives a meaning to more than the kernel language has. Lowering offers it each of these constructs first,
+/// and goes on as usual if it gives nothing, or false.
+class Dialect {
+ public:
+  using Answer = std::optional<Object>;
+
+  virtual ~Dialect() = default;
+
+  virtual Answer unary(ast::UnaryOperator op, const Object& operand) = 0;
+  virtual Answer binary(ast::Operator op, const Object& left, const Object& right) = 0;
+  virtual Answer update(ast::Operator op, const Object& left, const Object& right) = 0;
+  virtual Answer compare(ast::CompareOperator op, const Object& left, const Object& right) = 0;
+  virtual Answer get_item(const Object& object, const Object& index) = 0;
+  virtual bool set_item(const Object& object, const Object& index, const Object& value) = 0;
+  virtual Answer get_attribute(const Object& object, std::string_view name) = 0;
+  virtual bool has_builtin(std::string_view path) = 0;
+  virtual Answer call_builtin(std::string_view path, const CallArguments& arguments) = 0;
+  /// For a sort of expression that kernels refuse.
+  virtual Answer evaluate(const ast::Expr& expr) = 0;
+  /// What an assignment statement binds in the place of `value`. `target` is its last one.
+  virtual Answer assigned(const ast::Expr& target, const Object& value) = 0;
+  /// For a `for` statement.
+  virtual bool run_loop(const ast::Stmt& stmt) = 0;
+
+  /// Does not return if `object` is `Deferred`, but has the function lowered again with an array there.
+  virtual void require_stored(const Object& object) = 0;
+};
+
+template <typename Result, typename... Parameters>
+Result ask_dialect(Context& context, Result (Dialect::*question)(Parameters...),
+                   std::type_identity_t<Parameters>... arguments) {
+  return context.dialect != nullptr ? (context.dialect->*question)(arguments...) : Result();
+}
+
+}  // namespace cudapy::lowering

@@ -1,0 +1,259 @@
+"""`prange` loops and comprehensions."""
+
+# ruff: noqa: B905
+
+import math
+
+import numpy as np
+import pytest
+from support import line_of
+
+import cudapy as cp
+from cudapy import prange
+
+
+def test_a_loop_and_its_ranges(check, jit, rng):
+    @jit
+    def scale(x, out, start, stop, step):
+        i = -1
+        for i in prange(start, stop, step):
+            if x[i] < 0.2:
+                continue
+            doubled = 2 * x[i]
+            out[i] = doubled
+        return i
+
+    for bounds in [(0, 50, 1), (49, 3, -4), (5, 5, 1)]:
+        check(scale, rng.random(50), np.zeros(50), *bounds)
+
+
+def test_nested_loops(check, rng):
+    def product(a, b):
+        out = np.zeros((len(a), b.shape[1]))
+        count = 0
+        for i in prange(len(a)):
+            for j in prange(b.shape[1]):
+                for k in range(len(b)):
+                    out[i, j] += a[i, k] * b[k, j]
+        for i in prange(len(a)):
+            for j in prange(1, 4):
+                count += i * j
+        for i in prange(len(a)):
+            for j in prange(i):
+                count += j
+        return out, count
+
+    check(product, rng.random((7, 3)), rng.random((3, 5)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("length", [0, 1, 33, 20_000])
+def test_reductions(check, jit, rng, length):
+    def reduce(x):
+        total, product, bits, least, most, found, balance = 10, 2.0, 1, 50, -1, False, 0
+        for i in prange(len(x)):
+            total += x[i]
+            if i < 20:
+                product *= 1 + (x[i] & 1)
+            bits ^= x[i]
+            least = min(least, x[i])
+            most = max(x[i], most)
+            found = found or x[i] == 7
+            balance = balance - x[i] + 1
+        return total, product, bits, least, most, bool(found), balance
+
+    check(reduce, rng.integers(0, 99, length), jit=jit)
+
+
+def test_array_expressions_within_an_iteration(check, rng):
+    def nearest(points, centres):
+        best = np.empty(len(points), np.int64)
+        scaled = np.empty_like(points)
+        for i in prange(len(points)):
+            distances = np.zeros(3)
+            for k in range(3):
+                offset = points[i] - centres[k]
+                distances[k] = np.sum(offset**2)
+            best[i] = distances.argmin()
+            scaled[i, :] = points[i] / np.linalg.norm(points[i])
+            scaled[i] *= 2
+        return best, scaled
+
+    check(nearest, rng.random((20, 4)), rng.random((3, 4)), rtol=1e-12)
+
+
+def running(x):
+    last = 0.0
+    for i in prange(len(x)):
+        x[i] = last
+        last = x[i] + 1
+
+
+def reads_its_sum(x):
+    total = 0.0
+    for i in prange(len(x)):
+        total += x[i]
+        x[i] = total
+
+
+def mixes_operators(x):
+    value = 0.0
+    for i in prange(len(x)):
+        value = value * 2 + x[i]
+    return value
+
+
+def keeps_the_last(x):
+    for i in prange(len(x)):
+        seen = x[i]
+    return seen
+
+
+def looks_back(x):
+    for i in prange(1, len(x)):
+        x[i] = x[i - 1] + 1
+
+
+def hides_it(x):
+    calls = 0
+
+    def count():
+        nonlocal calls
+        calls += 1
+
+    for _ in prange(len(x)):
+        count()
+    return calls
+
+
+def breaks(x):
+    for i in prange(len(x)):
+        if x[i] > 0:
+            break
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("function", "message", "line"),
+    [
+        (running, "'last' would be carried", "x[i] = last"),
+        (reads_its_sum, "'total' would be carried", "total += x[i]"),
+        (mixes_operators, "'value' would be carried", "value * 2"),
+        (keeps_the_last, "'seen' is assigned in a prange loop", "return seen"),
+        (looks_back, "carries a value through 'x'", "x[i - 1]"),
+        (hides_it, "carries 'calls'", "for _ in"),
+        (breaks, "'break' cannot leave", "    break"),
+    ],
+)
+def test_a_carried_value_is_named(function, message, line):
+    with pytest.raises(cp.CompileError, match=message) as caught:
+        cp.jit(function)(np.zeros(4))
+    assert caught.value.lineno == line_of(function, line)
+
+
+def allocates(m):
+    out = np.empty(len(m))
+    for i in prange(len(m)):
+        scratch = np.ones(i + 1)
+        scratch[0] = m[i, 0]
+        out[i] = scratch.sum()
+    return out
+
+
+def adds_rows(m):
+    total = np.zeros(m.shape[1])
+    for i in prange(len(m)):
+        total += m[i]
+    return total
+
+
+def counts_in_an_element(m):
+    for _ in prange(100):
+        m[0, 0] += 1
+
+
+@pytest.mark.parametrize("function", [allocates, adds_rows, counts_in_an_element])
+def test_what_a_kernel_cannot_do_runs_serially_with_a_warning(check, function):
+    with pytest.warns(cp.CudaPyWarning, match="runs serially on the host, because it"):
+        check(function, np.arange(12.0).reshape(4, 3))
+
+
+def test_a_failure_in_an_iteration_is_raised():
+    @cp.jit
+    def spill(x):
+        for i in prange(len(x)):
+            x[i + 1] = 0
+
+    with pytest.raises(IndexError, match="index 4 is out of bounds"):
+        spill(np.zeros(4))
+
+
+def test_the_sanitizer_finds_a_race():
+    @cp.jit
+    def collide(x):
+        for i in prange(len(x)):
+            x[i // 2] = i
+
+    with cp.sanitize(), pytest.raises(cp.SanitizerError):
+        collide(np.zeros(4))
+
+
+def test_comprehensions(check, jit, rng):
+    def comprehend(a, x, y, m):
+        y[:] = [a * xi + yi for xi, yi in zip(x, y)]
+        x[:] = [x[i - 1] for i in range(len(x))]
+        kept = [value for value in x if value > 0.5]
+        scaled = [a * value for value in x]
+        a = 0
+        rows = [row.sum() for row in m], [[i * value for value in x] for i in range(3)]
+        return (
+            kept,
+            scaled,
+            rows,
+            [i * v for i, v in enumerate(reversed(x))],
+            [u + v for u, v in zip(x[2:] * 2, y)],
+        )
+
+    check(comprehend, 2.0, rng.random(9), rng.random(9), rng.random((4, 3)), rtol=1e-12, jit=jit)
+
+
+def test_map_zip_and_sum(check, rng):
+    def functional(x, y):
+        roots = list(map(math.sqrt, x))
+        dot = sum(map(lambda a, b: a * b, x, y))
+        pairs = sum(a * b for a in x for b in y if a > b)
+        return (
+            roots,
+            dot,
+            pairs,
+            sum(x * y, 1),
+            sum(i * i for i in range(100)),
+            max(a - b for a, b in zip(x, y)),
+        )
+
+    check(functional, rng.random(40), rng.random(40), rtol=1e-12)
+    assert cp.jit(lambda x, y: map(lambda a, b: a + b, x, y))([1, 2], [3, 4]).tolist() == [4, 6]
+
+
+def test_lists_keep_their_meaning_or_are_refused(check):
+    def tally(n):
+        counts = [0] * n
+        counts[1] += 2
+        return counts
+
+    check(tally, 3)
+    with pytest.raises(cp.CompileError, match="cannot take a list"):
+        cp.jit(lambda x: [a for a in x] + [1.0])(np.zeros(1))  # noqa: C416
+
+
+def test_a_comprehension_runs_for_its_effects():
+    def mark(x, i):
+        x[i] = i
+        return 0
+
+    @cp.jit
+    def run(x):
+        [mark(x, i) for i in range(len(x))]
+
+    x = np.zeros(3)
+    run(x)
+    assert x.tolist() == [0, 1, 2]
