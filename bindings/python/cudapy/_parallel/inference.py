@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,30 +29,68 @@ def type_of(operand: object) -> Any:
 def _identity_of(kind: Any) -> Hashable:
     """Dtypes compare equal whatever the classes of their elements, and `float` equals float64."""
     if not isinstance(kind, np.dtype):
-        return str(kind)
-    fields = tuple(_identity_of(kind[name].base) for name in kind.names or ())
+        return (kind,)
+    if kind.names is None:
+        return kind
+    fields = tuple(_identity_of(kind[name].base) for name in kind.names)
     return kind, _layouts.element_class(kind), fields
 
 
-def result_dtype(function: Function, argument_types: Sequence[Any], workshop: Workshop) -> np.dtype[Any]:
-    """It is worked out again if anything that the function reads has changed."""
-    if not callable(function):
-        raise TypeError(f"expected a function, but got {type(function).__name__}; the function comes first")
-    answers: dict[Hashable, tuple[np.dtype[Any], _native.Inference]]
-    answers = workshop.notes_on(function) if isinstance(function, Hashable) else {}
-    key = tuple(map(_identity_of, argument_types))
-    known = answers.get(key)
-    if known is None or not known[1].holds():
+class _Inquiry:
+    """Questions about one function, whose answer is good until something that the function reads changes."""
+
+    def __init__(
+        self, function: Function, question: Callable[..., np.dtype[Any]], kinds: Sequence[Any]
+    ) -> None:
+        self.function = function
+        self._inferences: list[_native.Inference] = []
+        self.answer = question(self, *kinds)
+
+    def holds(self) -> bool:
+        return all(inference.holds() for inference in self._inferences)
+
+    def result(self, *kinds: Any) -> np.dtype[Any]:
+        function = self.function
 
         def call(arguments: Any) -> Any:
             return function(*[read(argument, ()) for argument in arguments])
 
-        stand_ins = tuple(
-            types.Array(kind, 0) if isinstance(kind, np.dtype) else kind for kind in argument_types
-        )
-        inference = _native.infer(call, (stand_ins,))
-        known = answers[key] = _as_dtype(inference.result, function), inference
-    return known[0]
+        stand_ins = tuple(types.Array(kind, 0) if isinstance(kind, np.dtype) else kind for kind in kinds)
+        self._inferences.append(_native.infer(call, (stand_ins,)))
+        return _as_dtype(self._inferences[-1].result, function)
+
+    def total(self, first: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
+        total = _covering(self.function, self.result(first, element), element)
+        for _ in range(_MOST_WIDENINGS):
+            wider = _covering(self.function, self.result(total, total), total)
+            if wider == total:
+                break
+            total = wider
+        return total
+
+
+def _ask(
+    function: Function, question: Callable[..., np.dtype[Any]], kinds: Sequence[Any], workshop: Workshop
+) -> np.dtype[Any]:
+    if not callable(function):
+        raise TypeError(f"expected a function, but got {type(function).__name__}; the function comes first")
+    inquiries: dict[Hashable, _Inquiry] = workshop.notes_on(function) if function.__hash__ is not None else {}
+    key = question, *map(_identity_of, kinds)
+    known = inquiries.get(key)
+    if known is None or not known.holds():
+        known = inquiries[key] = _Inquiry(function, question, kinds)
+    return known.answer
+
+
+def result_dtype(function: Function, argument_types: Sequence[Any], workshop: Workshop) -> np.dtype[Any]:
+    return _ask(function, _Inquiry.result, argument_types, workshop)
+
+
+def total_dtype(
+    combine: Function, element: np.dtype[Any], workshop: Workshop, first: np.dtype[Any] | None = None
+) -> np.dtype[Any]:
+    """A dtype that holds the running totals of these elements, starting from a value of the dtype `first`."""
+    return _ask(combine, _Inquiry.total, (element if first is None else first, element), workshop)
 
 
 def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
@@ -66,21 +104,6 @@ def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
         f"{name_of(function)} returns {result}, which an array cannot hold; "
         "return a number, a tuple or a record"
     )
-
-
-def total_dtype(
-    combine: Function, element: np.dtype[Any], workshop: Workshop, first: np.dtype[Any] | None = None
-) -> np.dtype[Any]:
-    """A dtype that holds the running totals of these elements, starting from a value of the dtype `first`."""
-    total = _covering(
-        combine, result_dtype(combine, [element if first is None else first, element], workshop), element
-    )
-    for _ in range(_MOST_WIDENINGS):
-        wider = _covering(combine, result_dtype(combine, [total, total], workshop), total)
-        if wider == total:
-            break
-        total = wider
-    return total
 
 
 def _covering(combine: Function, result: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
