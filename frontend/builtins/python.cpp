@@ -211,6 +211,9 @@ void add_python(Table& table) {
   table.function("builtins.complex", "real imag=", lower_complex);
   table.function("builtins.print", "* sep= end= flush= file=", lower_print);
   table.function("builtins.getattr", "object name", lower_getattr);
+  // A jit function applies it to each element, if any of the arguments are arrays.
+  table.function("cudapy._broadcast", "function *",
+                 [](const BuiltinCall& call) { return lowering::call(call.context, call[0], {call.rest}); });
   table.function("cudapy._refuse", "message",
                  [](const BuiltinCall& call) -> Object { call.context.fail("{}", call.string(0)); });
   table.marker("builtins.str builtins.NotImplemented");

@@ -114,7 +114,8 @@ Dialect::Answer ArrayDialect::get_attribute(const Object& object, std::string_vi
   if (!is_array(object)) {
     return std::nullopt;
   }
-  const std::string path = fmt::format("_array.{}", name);
+  // The library's own rows are those that may write to their arguments.
+  const std::string path = name == "sort" ? "cudapy._jit.sort" : fmt::format("_array.{}", name);
   if (find_array_builtin(path) != nullptr || !ufunc_named(path).empty()) {
     return Object(Kind::Method, {Object::builtin(path), object});
   }
@@ -139,6 +140,9 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
   if (const std::string_view ufunc = ufunc_named(path); has_array && !ufunc.empty()) {
     const bool is_search = ufunc == "where" && given.size() == 1;
     return is_search ? call_library("numpy.nonzero", arguments) : call_ufunc(*this, ufunc, arguments);
+  }
+  if (has_array && path == "cudapy._broadcast") {
+    return call_library("cudapy.map", arguments);
   }
   if (find_array_builtin(path) == nullptr) {
     return call_kernel_builtin(path, arguments);
@@ -167,7 +171,11 @@ Object ArrayDialect::call_library(std::string_view path, const CallArguments& ar
       is_among(path, {"cudapy._jit.stored", "cudapy._jit.as_array", "cudapy._jit.select"})) {
     harmless.emplace(*this);
   }
-  return call_row(context, *find_array_builtin(path), path, arguments);
+  Object result = call_row(context, *find_array_builtin(path), path, arguments);
+  if (path == "cudapy._jit.reduce" && result.is(Kind::Number) && !result.is_constant()) {
+    totals.push_back(result);
+  }
+  return result;
 }
 
 Dialect::Answer ArrayDialect::call_kernel_builtin(std::string_view path, CallArguments arguments) {
@@ -186,7 +194,13 @@ Dialect::Answer ArrayDialect::call_kernel_builtin(std::string_view path, CallArg
       require_stored(argument);
     }
   }
-  return call_row(context, *find_builtin(path), path, arguments);
+  Object result = call_row(context, *find_builtin(path), path, arguments);
+  if (path == "builtins.int" && result.is(Kind::Number) && result.type == kInt) {
+    // A value of its own is neither an element nor a total, and so counts as Python's.
+    return Number::of(
+        context.code().value(ir::Op::Add, ir::Type::I64, {result.atoms.front(), Atom::integer(0)}));
+  }
+  return result;
 }
 
 Dialect::Answer ArrayDialect::evaluate(const ast::Expr& expr) {

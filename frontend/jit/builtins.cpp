@@ -222,6 +222,10 @@ void add_libraries(Table& table) {
                "diff", "concatenate"});
   add_library(table, "making", {"numpy", "_array"}, {"copy", "astype", "reshape", "ravel", "cumsum"});
   add_library(table, "making", {"_array"}, {"flatten"});
+  table.prelude("_array.item", "making", "element");
+  add_library(table, "sorting", {"numpy", "_array"}, {"argsort"});
+  table.prelude("numpy.sort", "sorting", "sorted_copy");
+  table.prelude("cudapy._jit.sort", "sorting", "sort");
   table.prelude("builtins.list", "making", "listed");
   table.prelude("cudapy.map cudapy.zipWith", "making", "mapped");
 

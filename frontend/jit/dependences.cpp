@@ -97,7 +97,31 @@ struct Update {
   int mentions = 0;  ///< Of the name, which the statement accounts for.
 };
 
+/// `if x > best: best = x`, and its mirror images.
+std::optional<Update> conditional_update(const Context& context, const ast::If& branch) {
+  using enum ast::CompareOperator;
+  const auto* test = branch.test->as<ast::Compare>();
+  const auto* assign =
+      branch.body.size() == 1 && branch.orelse.empty() ? branch.body.front()->as<ast::Assign>() : nullptr;
+  if (test == nullptr || test->ops.size() != 1 || test->ops.front() < Lt || test->ops.front() > GtE ||
+      assign == nullptr || assign->targets.size() != 1 || !assign->targets.front()->is<ast::Name>()) {
+    return std::nullopt;
+  }
+  const std::string_view name = assign->targets.front()->as<ast::Name>()->id;
+  const bool name_is_left = is_name(test->left, name);
+  const ast::Expr* candidate = name_is_left ? test->comparators.front() : test->left;
+  if ((!name_is_left && !is_name(test->comparators.front(), name)) ||
+      context.text(*candidate) != context.text(*assign->value)) {
+    return std::nullopt;
+  }
+  const bool grows = name_is_left == (test->ops.front() <= LtE);
+  return Update{{name, grows ? "builtins.max" : "builtins.min"}, 2};
+}
+
 std::optional<Update> update_in(Context& context, const ast::Stmt& stmt) {
+  if (const auto* branch = stmt.as<ast::If>()) {
+    return conditional_update(context, *branch);
+  }
   if (const auto* augmented = stmt.as<ast::AugAssign>();
       augmented != nullptr && augmented->target->is<ast::Name>()) {
     return Update{{augmented->target->as<ast::Name>()->id, merge_for(augmented->op)}, 1};
@@ -199,10 +223,31 @@ Names assigned_names(const ast::Body& body) {
   return {names.begin(), names.end()};
 }
 
+Names counter_names(const ast::Body& body) {
+  std::vector<std::string_view> names;
+  each_statement(body, [&](const ast::Stmt& stmt) {
+    if (const auto* loop = stmt.as<ast::For>()) {
+      find_bound_names(*loop->target, names);
+    }
+  });
+  return {names.begin(), names.end()};
+}
+
+Names looping_names(const ast::Body& body) {
+  Names names;
+  each_statement(body, [&](const ast::Stmt& stmt) {
+    if (stmt.is<ast::For>() || stmt.is<ast::While>()) {
+      names.merge(assigned_names({&stmt}));
+    }
+  });
+  return names;
+}
+
 std::vector<Reduction> find_reductions(Context& context, const ast::Body& body) {
   std::map<std::string_view, Update> updates;
   each_statement(body, [&](const ast::Stmt& stmt) {
-    if (const std::optional<Update> update = update_in(context, stmt)) {
+    const std::optional<Update> update = update_in(context, stmt);
+    if (update && !update->reduction.merge.empty()) {
       Update& all = updates.try_emplace(update->reduction.name, Update{update->reduction}).first->second;
       all.mentions += update->mentions;
       if (all.reduction.merge != update->reduction.merge) {

@@ -18,6 +18,10 @@ struct Reduction {
 
 Names mentioned_names(const ast::Children& code);
 Names assigned_names(const ast::Body& body);
+/// The targets of the `for` statements.
+Names counter_names(const ast::Body& body);
+/// Those that are assigned within a loop.
+Names looping_names(const ast::Body& body);
 std::vector<Reduction> find_reductions(Context& context, const ast::Body& body);
 
 /// The path of the built-in that a name or a dotted name stands for; else empty.

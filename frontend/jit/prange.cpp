@@ -33,6 +33,13 @@ class ParallelLoop {
     while (const ast::For* inner = sole_inner_loop()) {
       loops_.push_back(inner);
     }
+    const Names counters = counter_names(body());
+    for (const std::string_view name : looping_names(body())) {
+      const std::optional<Slot> slot = find_slot(*frame_.environment, name);
+      if (slot && (counters.contains(name) || context_.variables[*slot].object.is(Kind::Unbound))) {
+        set_by_inner_loops_.push_back(*slot);
+      }
+    }
     reductions_ = find_reductions(context_, body());
     std::erase_if(reductions_, [&](const Reduction& reduction) {
       return std::ranges::any_of(loops_, [&](const ast::For* loop) {
@@ -146,6 +153,9 @@ class ParallelLoop {
     const Override as_written(context_.frame, &frame);
     const Variables::Mark before = context_.variables.mark();
     forget_private_names("would be carried from one iteration of this prange loop to the next");
+    for (const Slot slot : set_by_inner_loops_) {
+      context_.variables.set(slot, {});
+    }
     for (std::size_t i = 0; i < reductions_.size(); ++i) {
       context_.variables.set(*find_slot(*frame.environment, reductions_[i].name),
                              {starts[i], context_.location});
@@ -212,6 +222,8 @@ class ParallelLoop {
   const Names assigned_;
   std::vector<const ast::For*> loops_;
   std::vector<Reduction> reductions_;
+  /// They start unbound instead, since only an inner loop that does not run would leave them to be carried.
+  std::vector<Slot> set_by_inner_loops_;
   const std::optional<Binding> counter_before_ = binding_of(*loops_.front()->target);
 };
 

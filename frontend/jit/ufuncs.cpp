@@ -123,9 +123,10 @@ class Ufunc {
     return {header_of(state_, operand).layout.dtype.scalar()};
   }
 
-  /// Python's `int` and int64 are one type here, so an int64 counts as Python's unless it is an element.
+  /// Python's `int` and int64 are one type here, so an int64 counts as Python's unless it is an element or a
+  /// total.
   bool is_python_integer(const Object& operand) const {
-    if (!operand.is(Kind::Number) || operand.type != kInt) {
+    if (!operand.is(Kind::Number) || operand.type != kInt || std::ranges::count(state_.totals, operand) > 0) {
       return false;
     }
     const Atom atom = operand.atoms.front();

@@ -130,7 +130,11 @@ Object call_dtype(Context& context, const DType& dtype, const CallArguments& arg
   if (arguments.positional.size() != 1 || !arguments.keywords.empty()) {
     context.fail("{}() converts exactly one value", dtype.name());
   }
-  return cast(context, arguments.positional.front(), dtype);
+  const Object& value = arguments.positional.front();
+  if (context.dialect != nullptr && (value.is(Kind::Array) || value.is(Kind::Deferred))) {
+    return call_builtin(context, "numpy.asarray", {{value, Object::dtype(dtype)}});
+  }
+  return cast(context, value, dtype);
 }
 
 void match_keyword(Context& context, std::string_view callee, const ParameterList& parameters,

@@ -17,6 +17,8 @@ using Words = std::span<const ir::Word>;
 
 /// Host code computes this many elements in about the time that a launch takes.
 constexpr ir::Word kMostElementsOnHost = 2048;
+/// Fetching so small an array costs less than sending the others, which may be large.
+constexpr std::int64_t kMostBytesToFetch = 16 << 10;
 constexpr ir::Word kGpuThreadsPerProcessor = 4096;
 constexpr ir::Word kCpuThreadsPerCore = 512;
 constexpr ir::Word kGpuRowThreads = 1024;
@@ -168,7 +170,8 @@ class Session final : public runtime::Server {
   bool prefers_host(ir::Word elements, Words addresses) {
     const auto is_at_hand = [&](ir::Word address) {
       const Buffer* buffer = space_.find(address).buffer;
-      return buffer == nullptr || buffer->is_blank() || buffer->is_current(Side::Host);
+      return buffer == nullptr || buffer->is_blank() || buffer->is_current(Side::Host) ||
+             buffer->size() <= kMostBytesToFetch;
     };
     return elements <= kMostElementsOnHost && space_.sides().results == Side::Host &&
            !stream_.is_capturing() && std::ranges::all_of(addresses, is_at_hand);

@@ -111,20 +111,38 @@ def fold_axis(offset, plan):
     return dtype(finish(total))
 
 
+def on_axis(axis, rank, action):
+    """Calls `action` with a constant that equals `axis`, which need not be one."""
+    if not isinstance(axis, int):
+        cp._refuse("an axis in a jit function is one integer, or None; reduce one axis after another")
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is out of bounds for an array of dimension {rank}")
+    for candidate in cp.unroll(range(rank - 1)):
+        if axis % rank == candidate:
+            return action(candidate)
+    return action(rank - 1)
+
+
 def reduce(x, axis, keepdims, merge, identity, finish, dtype):
     """Gives `dtype(finish(total))`, of all the elements or along one axis."""
-    if axis is not None and not -x.ndim <= axis < x.ndim:
-        raise ValueError(f"axis {axis} is out of bounds for an array of dimension {x.ndim}")
-    compute, operands = jit.fuse(x, x.shape)
-    if axis is None or x.ndim == 1:
-        if x.ndim == 0 or jit.stays_here(x.size, operands):
-            total = fold_here(merge, identity, x.shape, compute, operands)
+    shape = x.shape
+    compute, operands = jit.fuse(x, shape)
+
+    def reduce_all(_axis):
+        if len(shape) == 0 or jit.stays_here(jit.size_of(shape), operands):
+            total = fold_here(merge, identity, shape, compute, operands)
         else:
-            total = fold_in_kernel(merge, identity, x.shape, compute, operands)
-        return np.full((1,) * x.ndim, finish(total), dtype) if keepdims else dtype(finish(total))
-    before, after = x.shape[:axis], x.shape[axis:][1:]
-    plan = merge, identity, finish, dtype, before, after, x.shape[axis], compute, operands
-    return jit.stored(jit.elementwise(fold_axis, jit.ramp(before + (1,) * keepdims + after), plan))
+            total = fold_in_kernel(merge, identity, shape, compute, operands)
+        return np.full((1,) * len(shape), finish(total), dtype) if keepdims else dtype(finish(total))
+
+    def reduce_along(axis):
+        before, after = shape[:axis], shape[axis + 1 :]
+        plan = merge, identity, finish, dtype, before, after, shape[axis], compute, operands
+        return jit.stored(jit.elementwise(fold_axis, jit.ramp(before + (1,) * keepdims + after), plan))
+
+    if axis is None:
+        return reduce_all(None)
+    return on_axis(axis, len(shape), reduce_all if len(shape) == 1 else reduce_along)
 
 
 def identity_for(merge, start):

@@ -14,12 +14,20 @@ def dtype_or(dtype, default):
     return np.dtype(default if dtype is None else dtype)
 
 
-def empty(shape, dtype=None):
-    return jit.allocate(shape, dtype_or(dtype, float), False)
+def allocate(shape, dtype, order, zeroed):
+    if order == "F" and isinstance(shape, tuple):
+        return allocate(shape[::-1], dtype, "C", zeroed).T
+    if order not in ("C", "F"):
+        cp._refuse("the order of an array is 'C' or 'F'")
+    return jit.allocate(shape, dtype_or(dtype, float), zeroed)
 
 
-def zeros(shape, dtype=None):
-    return jit.allocate(shape, dtype_or(dtype, float), True)
+def empty(shape, dtype=None, order="C"):
+    return allocate(shape, dtype, order, False)
+
+
+def zeros(shape, dtype=None, order="C"):
+    return allocate(shape, dtype, order, True)
 
 
 def converted(x, dtype, _position=None):
@@ -228,6 +236,13 @@ def ravel(a):
 
 def flatten(a):
     return jit.reshaped(jit.stored(a), -1)
+
+
+def element(a, position=None):
+    if position is None and a.size != 1:
+        raise ValueError("only an array of one element can be converted to a scalar")
+    value = ravel(a)[0 if position is None else position]
+    return float(value) if a.dtype.kind == "f" else int(value) if a.dtype.kind in "iu" else value
 
 
 def transpose(a, axes=None):

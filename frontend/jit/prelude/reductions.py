@@ -83,7 +83,9 @@ def greater(first, second):
 
 def find_best(a, axis, keepdims, merge, worst):
     require_elements(a, axis)
-    shape = a.shape if axis is None else (a.shape[axis],) + (1,) * (len(a.shape[axis:]) - 1)
+    shape = a.shape
+    if axis is not None:
+        shape = tuple(np.where(axis % a.ndim == each, extent, 1) for each, extent in enumerate(shape))
     pairs = jit.elementwise(pair, a, jit.ramp(shape))
     return jit.reduce(pairs, axis, keepdims, merge, (worst, np.iinfo(cp.int64).max), position_of, cp.int64)
 

@@ -236,3 +236,36 @@ def test_sums_are_at_least_as_accurate_as_numpys(jit, rng, dtype):
     assert totals(x) == (dtype(math.fsum(x.tolist())),) * 3
     x[5] = np.inf
     assert totals(x) == (np.inf,) * 3
+
+
+def test_an_axis_may_be_an_argument(check, rng):
+    along = cp.jit(lambda x, axis: (x.sum(axis), x.argmax(axis)))
+    for axis in (0, -1):
+        check(along, rng.integers(0, 9, (3, 4)), axis)
+    with pytest.raises(ValueError, match="axis 2 is out of bounds"):
+        cp.jit(lambda x, axis: x.sum(axis))(np.zeros((2, 2)), 2)
+
+
+def test_totals_and_elements_are_numpys_integers(check):
+    check(
+        lambda x, y: (x - x.sum(), x * y[0], x * int(y[0]), x + len(x), np.float32(x), y.item(1)),
+        np.int8([1, 2]),
+        np.arange(2),
+    )
+
+
+def test_sorting_and_orders(check, rng):
+    def arrange(x):
+        copy = x.copy()
+        copy.sort()
+        return np.sort(x * 2), copy, x[np.argsort(x)], np.zeros((2, 3), order="F").strides
+
+    check(arrange, np.append(np.nan, rng.random(20)))
+
+
+def test_a_vectorized_function_fuses(check, rng):
+    @cp.vectorize
+    def larger(a, b):
+        return a if a > b else b
+
+    check(lambda x: larger(x, x[0]) + 1, rng.random((2, 3)))

@@ -257,3 +257,22 @@ def test_a_comprehension_runs_for_its_effects():
     x = np.zeros(3)
     run(x)
     assert x.tolist() == [0, 1, 2]
+
+
+def test_names_that_inner_loops_set_and_conditional_extremes(check, rng):
+    def search(m):
+        first = np.empty(len(m), np.int64)
+        best, worst, j = 0.0, 1.0, 0
+        for i in prange(len(m)):
+            for j in range(m.shape[1]):
+                value = m[i, j]
+                if value > 0.7:
+                    break
+            first[i] = j
+            if value > best:
+                best = value
+            if worst >= m[i, 0]:
+                worst = m[i, 0]
+        return first, best, worst
+
+    check(search, rng.random((40, 5)))

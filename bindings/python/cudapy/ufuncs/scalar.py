@@ -19,6 +19,15 @@ from cudapy.ufuncs import signatures
 from cudapy.ufuncs.base import Ufunc, options_for
 
 
+def _broadcasting(function: Function) -> Function:
+    """The same function in a kernel. In a jit function it also takes arrays."""
+
+    def ufunc(*operands: Any) -> Any:
+        return cp._broadcast(function, *operands)
+
+    return ufunc
+
+
 class Vectorized(Ufunc):
     """Applies a function to each element of its broadcast arguments. Kernels can call it too."""
 
@@ -43,7 +52,7 @@ class Vectorized(Ufunc):
             loops.converting(self.py_func, dtypes, [] if result is None else [_layouts.as_dtype(result)])
             for dtypes, result in zip(self._parameters, (each.return_type for each in declared), strict=True)
         ]
-        self._in_kernels = (
+        self._in_kernels = _broadcasting(
             signatures.choosing(self._functions, self._parameters) if declared else self.py_func
         )
         self._choices: dict[tuple[Any, ...], int] = {}
