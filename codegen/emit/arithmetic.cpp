@@ -158,8 +158,7 @@ Value* Arithmetic::divide(Op op, Type type, ir::Hints hints, Value* left, Value*
     traps = builder_.CreateICmpEQ(right, zero);
   }
   Value* divisor = builder_.CreateSelect(traps, one, right);
-  Value* quotient = truncated_quotient(is_signed, left, divisor);
-  Value* remainder = builder_.CreateSub(left, builder_.CreateMul(quotient, divisor));
+  auto [quotient, remainder] = divide_truncating(is_signed, left, divisor);
   if (is_signed) {
     Value* rounded_up = builder_.CreateAnd(builder_.CreateIsNotNull(remainder),
                                            builder_.CreateIsNeg(builder_.CreateXor(remainder, divisor)));
@@ -169,17 +168,19 @@ Value* Arithmetic::divide(Op op, Type type, ir::Hints hints, Value* left, Value*
   return op == Op::Mod ? remainder : builder_.CreateSelect(traps, builder_.CreateMul(left, right), quotient);
 }
 
-Value* Arithmetic::truncated_quotient(bool is_signed, Value* left, Value* right) {
+std::pair<Value*, Value*> Arithmetic::divide_truncating(bool is_signed, Value* left, Value* right) {
   llvm::Type* type = left->getType();
   if (!type->isVectorTy() || type->getScalarSizeInBits() > 32 || as_constant(right) != nullptr) {
-    return is_signed ? builder_.CreateSDiv(left, right) : builder_.CreateUDiv(left, right);
+    Value* quotient = is_signed ? builder_.CreateSDiv(left, right) : builder_.CreateUDiv(left, right);
+    return {quotient, is_signed ? builder_.CreateSRem(left, right) : builder_.CreateURem(left, right)};
   }
   // Vector units divide only floats. In doubles, a quotient of 32-bit integers never rounds to an integer.
   llvm::Type* real = shaped_like(builder_.getDoubleTy(), left);
   const auto to_real = is_signed ? llvm::Instruction::SIToFP : llvm::Instruction::UIToFP;
   Value* ratio = builder_.CreateFDiv(builder_.CreateCast(to_real, left, real),
                                      builder_.CreateCast(to_real, right, real));
-  return is_signed ? builder_.CreateFPToSI(ratio, type) : builder_.CreateFPToUI(ratio, type);
+  Value* quotient = is_signed ? builder_.CreateFPToSI(ratio, type) : builder_.CreateFPToUI(ratio, type);
+  return {quotient, builder_.CreateSub(left, builder_.CreateMul(quotient, right))};
 }
 
 Value* Arithmetic::shift(Op op, Type type, ir::Hints hints, Value* value, Value* count) {

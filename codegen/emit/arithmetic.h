@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "codegen/emit/target.h"
 
@@ -27,7 +28,9 @@ class Arithmetic {
 
  private:
   llvm::Value* divide(ir::Op op, ir::Type type, ir::Hints hints, llvm::Value* left, llvm::Value* right);
-  llvm::Value* truncated_quotient(bool is_signed, llvm::Value* left, llvm::Value* right);
+  /// The quotient and the remainder, as in C.
+  std::pair<llvm::Value*, llvm::Value*> divide_truncating(bool is_signed, llvm::Value* left,
+                                                          llvm::Value* right);
   llvm::Value* shift(ir::Op op, ir::Type type, ir::Hints hints, llvm::Value* value, llvm::Value* count);
   llvm::Value* multiply_high(ir::Type type, llvm::Value* left, llvm::Value* right);
 

@@ -1,5 +1,7 @@
 #include "codegen/host/simd/values.h"
 
+#include <bit>
+
 #include "codegen/emit/support.h"
 
 namespace cudapy::codegen::host {
@@ -86,6 +88,23 @@ Spread GangValues::compute_uniform(const ir::Inst& inst, Run run) {
   return {.held = (run == Run::Surely ? exact_ : tolerant_).compute(kernel_, inst, operands)};
 }
 
+// LLVM would write these out once for each lane, which is no faster than a loop, and slow to compile.
+bool GangValues::lacks_vector_form(const ir::Inst& inst) const {
+  const bool divides = (inst.op == ir::Op::FloorDiv || inst.op == ir::Op::Mod) &&
+                       !std::has_single_bit(kernel_.constant(inst.operands[1]).value_or(0));
+  return divides && type_of(inst.result(), computes_narrow(inst))->isIntegerTy(64);
+}
+
+Value* GangValues::compute_by_lane(const ir::Inst& inst) {
+  const LaneBuffer left(builder_, vector(inst.operands[0]));
+  const LaneBuffer right(builder_, vector(inst.operands[1]));
+  lanes_.for_each(lanes_.all(), [&](Value* lane) {
+    Value* second = (*this)[inst.operands[1]].is_uniform() ? get(inst.operands[1]) : right.get(lane);
+    left.set(lane, tolerant_.compute(kernel_, inst, {left.get(lane), second}));
+  });
+  return left.whole();
+}
+
 Spread GangValues::compute_varying(const ir::Inst& inst) {
   llvm::SmallVector<Progression, 3> known;
   for (const ValueId id : inst.operands) {
@@ -95,6 +114,9 @@ Spread GangValues::compute_varying(const ir::Inst& inst) {
   }
   const bool all_known = known.size() == inst.operands.size();
   return derive(all_known ? progressions_.compute(inst, known) : std::nullopt, inst.operands, [this, &inst] {
+    if (lacks_vector_form(inst)) {
+      return compute_by_lane(inst);
+    }
     Results operands;
     for (const ValueId id : inst.operands) {
       operands.push_back(vector(id, computes_narrow(inst)));

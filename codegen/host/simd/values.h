@@ -55,6 +55,8 @@ class GangValues {
   Spread select(ir::ValueId condition, ir::ValueId if_true, ir::ValueId if_false, bool narrow);
 
  private:
+  bool lacks_vector_form(const ir::Inst& inst) const;
+  llvm::Value* compute_by_lane(const ir::Inst& inst);
   llvm::Value* resized(llvm::Value* value, llvm::Type* element);
 
   Builder& builder_;

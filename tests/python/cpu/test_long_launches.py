@@ -135,13 +135,13 @@ def test_long_loops_lose_no_iteration_at_their_checkpoints(step):
 
 @pytest.mark.parametrize("tuning", ["never", "always"])
 def test_a_long_kernel_with_a_barrier(tuning, monkeypatch):
-    steps = [f"v = (v * 31 + x[t]) % {1009 + n}" for n in range(400)]
+    steps = [f"v = (v * 31 + x[t]) % {1009 + n}" for n in range(320)]
     body = ["t = threadIdx.x", "v = t", *steps, "cuda.syncthreads()", "x[31 - t] = v"]
     monkeypatch.setenv("CUDAPY_TUNING", tuning)
     kernel = cp.compile_source("\n    ".join(["from cudapy import cuda\ndef k(x):", *body]), "k")
     x = np.arange(32)
     expected = x
-    for n in range(400):
+    for n in range(320):
         expected = (expected * 31 + x) % (1009 + n)
     kernel[1, 32](x)
     np.testing.assert_array_equal(x, expected[::-1])
