@@ -24,9 +24,11 @@ def can_run(code, device):
 
 def script_of(page, device):
     """The blocks that can run here, each on the lines that it has in the page."""
-    script = ""
+    script, left_out = "", set()
     for block in BLOCK.finditer(page):
-        if can_run(block[1], device):
+        if not can_run(block[1], device) or left_out & set(re.findall(r"\w+", block[1])):
+            left_out |= set(re.findall(r"^def (\w+)", block[1], re.MULTILINE))
+        else:
             script += "\n" * (page.count("\n", 0, block.start(1)) - script.count("\n")) + block[1]
     return script
 
