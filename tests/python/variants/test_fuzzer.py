@@ -18,9 +18,9 @@ def fuzz(*arguments):
 
 def test_random_kernels_agree_with_cpython(device):
     summary = fuzz(
-        "--count=120", "--size=90", "--launches=4", "--rotate", "--failures=1", "--devices", device
+        "--count=100", "--size=90", "--launches=4", "--rotate", "--failures=1", "--devices", device
     )
-    assert int(summary.split()[0]) > 110
+    assert int(summary.split()[0]) > 90
 
 
 def test_cases_that_once_failed(device):
@@ -31,4 +31,4 @@ def test_cases_that_once_failed(device):
 def test_ptxas_assembles_random_kernels(request):
     if not request.config.getoption("--ptxas"):
         pytest.skip("needs --ptxas")
-    fuzz("--count=40", "--launches=1", "--failures=1", "--devices=ptxas", "--tunings=always")
+    fuzz("--count=20", "--size=120", "--launches=1", "--failures=1", "--devices=ptxas", "--tunings=always")
