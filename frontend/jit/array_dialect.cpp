@@ -9,6 +9,7 @@
 #include "frontend/jit/ufuncs.h"
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/expressions.h"
+#include "frontend/lowering/names.h"
 #include "frontend/lowering/subscripts.h"
 
 namespace cudapy::lowering::jit {
@@ -79,6 +80,9 @@ Dialect::Answer ArrayDialect::compare(ast::CompareOperator op, const Object& lef
 
 Dialect::Answer ArrayDialect::get_item(const Object& object, const Object& index) {
   require_stored(object);
+  if (index.is(Kind::Slice) && is_list(object)) {
+    return as_list(call_library("numpy.copy", {{select_view(context, object.view(), index)}}));
+  }
   if (!object.is(Kind::Array) || is_basic_index(index)) {
     return std::nullopt;
   }
@@ -129,7 +133,15 @@ Dialect::Answer ArrayDialect::get_attribute(const Object& object, std::string_vi
   return std::nullopt;
 }
 
-bool ArrayDialect::has_builtin(std::string_view path) { return find_array_builtin(path) != nullptr; }
+bool ArrayDialect::has_builtin(std::string_view path) {
+  const bool is_known = find_array_builtin(path) != nullptr;
+  if (!is_known && on_host && path.starts_with("numpy.") && path != "numpy.random") {
+    const std::string advice = suggestion(path.substr(path.find('.') + 1), builtin_members("numpy"));
+    context.fail("'{}' is not available in jit functions{}", familiar_name(path),
+                 advice.empty() ? "; write a loop, or call it outside the function" : advice);
+  }
+  return is_known;
+}
 
 Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArguments& arguments) {
   if (const Callback* callback = find_callback(path)) {
@@ -138,6 +150,11 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
   const Objects& given = arguments.positional;
   const bool has_array = std::ranges::any_of(given, is_array);
   if (const std::string_view ufunc = ufunc_named(path); has_array && !ufunc.empty()) {
+    const bool has_parts =
+        given.front().is(Kind::Array) && NumberType{given.front().layout().dtype.scalar()}.is_complex();
+    if (has_parts && is_among(ufunc, {"real", "imag"})) {
+      return lowering::get_attribute(context, given.front(), ufunc);
+    }
     const bool is_search = ufunc == "where" && given.size() == 1;
     return is_search ? call_library("numpy.nonzero", arguments) : call_ufunc(*this, ufunc, arguments);
   }
@@ -151,7 +168,12 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
     Object result = call_library(path, arguments);
     return path == "builtins.list" ? as_list(std::move(result)) : result;
   }
-  // One of Python's reductions. A thread runs its own as they are, unless they have expressions to fuse.
+  return call_python_reduction(path, arguments);
+}
+
+/// A thread runs its own as they are, unless they have expressions to fuse.
+Dialect::Answer ArrayDialect::call_python_reduction(std::string_view path, const CallArguments& arguments) {
+  const Objects& given = arguments.positional;
   const bool is_sum = path == "builtins.sum";
   if (given.empty() || context.in_prelude() ||
       (!is_sum && (given.size() > 1 || !arguments.keywords.empty())) ||
@@ -214,25 +236,22 @@ Dialect::Answer ArrayDialect::evaluate(const ast::Expr& expr) {
   return as_list(call("as_array", {evaluate_iterable(context, expr)}));
 }
 
-Dialect::Answer ArrayDialect::assigned(const ast::Expr& target, const Object& value) {
-  if (context.in_prelude()) {
-    return std::nullopt;
+void ArrayDialect::before_assigning(const ast::Expr& target, const Object& value) {
+  if (context.in_prelude() || target.is<ast::Subscript>()) {
+    return;
   }
-  const bool is_unpacked = target.is<ast::Tuple>() || target.is<ast::List>();
-  const bool is_iterator =
-      !is_unpacked && !is_array(value) && !value.is(Kind::Range) && goes_over_arrays(value);
-  const Object kept = is_iterator ? as_list(call("as_array", {value})) : value;
   // The variables that a comprehension reads may change while a name holds it.
-  holds(kept, [&](const Object& part) {
-    if (is_deferred(part) && expression_of(*this, part).opaque && !target.is<ast::Subscript>()) {
+  holds(value, [&](const Object& part) {
+    if (is_deferred(part) && expression_of(*this, part).opaque) {
       require_stored(part);
     }
     return false;
   });
-  return kept;
 }
 
-bool ArrayDialect::run_loop(const ast::Stmt& stmt) { return run_parallel_loop(*this, stmt); }
+bool ArrayDialect::run(const ast::Stmt& stmt) {
+  return stmt.is<ast::For>() ? run_parallel_loop(*this, stmt) : run_contended_update(*this, stmt);
+}
 
 void ArrayDialect::require_stored(const Object& object) {
   if (!is_deferred(object)) {

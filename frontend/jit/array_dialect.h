@@ -19,12 +19,13 @@ class ArrayDialect final : public State {
   bool has_builtin(std::string_view path) override;
   Answer call_builtin(std::string_view path, const CallArguments& arguments) override;
   Answer evaluate(const ast::Expr& expr) override;
-  Answer assigned(const ast::Expr& target, const Object& value) override;
-  bool run_loop(const ast::Stmt& stmt) override;
+  void before_assigning(const ast::Expr& target, const Object& value) override;
+  bool run(const ast::Stmt& stmt) override;
   void require_stored(const Object& object) override;
 
  private:
   Object call_library(std::string_view path, const CallArguments& arguments);
+  Answer call_python_reduction(std::string_view path, const CallArguments& arguments);
   Answer call_kernel_builtin(std::string_view path, CallArguments arguments);
   Object as_list(Object array);
   bool is_list(const Object& object) const;

@@ -205,6 +205,51 @@ bool mentions_any(const ast::Expr* expr, const Names& names) {
                              [&](std::string_view name) { return names.contains(name); });
 }
 
+/// Whether `expr` is made of one of the names by sums and products, and so differs when that does.
+bool follows_from(const ast::Expr* expr, const Names& names) {
+  const auto follows = [&](const ast::Expr* part) { return follows_from(part, names); };
+  if (const auto* name = expr->as<ast::Name>()) {
+    return names.contains(name->id);
+  }
+  if (const auto* binary = expr->as<ast::BinOp>()) {
+    const bool keeps_apart = binary->op == Operator::Add || binary->op == Operator::Sub ||
+                             binary->op == Operator::Mult || binary->op == Operator::LShift;
+    return keeps_apart && (follows(binary->left) || follows(binary->right));
+  }
+  return (expr->is<ast::Tuple>() || expr->is<ast::Slice>() || expr->is<ast::UnaryOp>()) &&
+         std::ranges::any_of(ast::children(*expr).exprs, follows);
+}
+
+/// The counter, and the names that the body computes from it: by assignment, or as the counters of ranges.
+Names names_following(const ast::For& loop) {
+  Names names = mentioned_names({.exprs = {loop.target}});
+  each_statement(loop.body, [&](const ast::Stmt& stmt) {
+    const auto follows = [&](const ast::Expr* part) { return follows_from(part, names); };
+    const auto* assign = stmt.as<ast::Assign>();
+    const auto* inner = stmt.as<ast::For>();
+    const auto* range = inner != nullptr ? inner->iter->as<ast::Call>() : nullptr;
+    const bool is_own_range =
+        range != nullptr && range->args.size() > 1 && follows(range->args[0]) && follows(range->args[1]);
+    if ((assign != nullptr && follows(assign->value)) || is_own_range) {
+      std::vector<std::string_view> bound;
+      find_bound_names(stmt, bound);
+      names.insert(bound.begin(), bound.end());
+    }
+  });
+  return names;
+}
+
+/// Whether the element is of an array that the loop names itself, or has a position that follows from
+/// `names`.
+bool is_own_element(const ast::Expr* target, const Names& names, const Names& assigned) {
+  if (const auto* subscript = target->as<ast::Subscript>()) {
+    return follows_from(subscript->slice, names) || is_own_element(subscript->value, names, assigned);
+  }
+  const auto* attribute = target->as<ast::Attribute>();
+  return attribute != nullptr ? is_own_element(attribute->value, names, assigned)
+                              : mentions_any(target, assigned);
+}
+
 }  // namespace
 
 Names mentioned_names(const ast::Children& code) {
@@ -314,6 +359,23 @@ std::string_view find_shared_update(const Context& context, const ast::Body& bod
     }
   });
   return found;
+}
+
+std::set<const ast::Stmt*> find_contended_updates(const ast::Stmt& nest,
+                                                  const std::vector<const ast::For*>& loops) {
+  const Names assigned = assigned_names({&nest});
+  std::set<const ast::Stmt*> updates;
+  for (const ast::For* loop : loops) {
+    const Names following = names_following(*loop);
+    each_statement(loops.back()->body, [&](const ast::Stmt& stmt) {
+      const auto* update = stmt.as<ast::AugAssign>();
+      if (update != nullptr && update->target->is<ast::Subscript>() &&
+          !is_own_element(update->target, following, assigned)) {
+        updates.insert(&stmt);
+      }
+    });
+  }
+  return updates;
 }
 
 }  // namespace cudapy::lowering::jit

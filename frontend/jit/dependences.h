@@ -34,4 +34,9 @@ void refuse_recurrences(Context& context, const ast::For& loop, const Names& ass
 /// The text of a target such as `total[0]` that every iteration updates; else empty.
 std::string_view find_shared_update(const Context& context, const ast::Body& body, const Names& assigned);
 
+/// The augmented assignments to an element, such as `counts[bins[i]] += 1`, whose position does not follow
+/// from each counter of `loops` by sums and products. `nest` is the outermost of those loops.
+std::set<const ast::Stmt*> find_contended_updates(const ast::Stmt& nest,
+                                                  const std::vector<const ast::For*>& loops);
+
 }  // namespace cudapy::lowering::jit

@@ -14,6 +14,23 @@
 namespace cudapy::lowering::jit {
 namespace {
 
+constexpr std::pair<ast::Operator, std::string_view> kAtomics[] = {{ast::Operator::Add, "add"},
+                                                                   {ast::Operator::Sub, "sub"},
+                                                                   {ast::Operator::BitAnd, "and_"},
+                                                                   {ast::Operator::BitOr, "or_"},
+                                                                   {ast::Operator::BitXor, "xor"}};
+
+/// Whether it is one real element, and converting the value first would change nothing that matters.
+bool suits_atomic(const Object& array, const Object& index, const Object& value) {
+  if (!array.is(Kind::Array) || !array.layout().dtype.is_scalar() || !value.is(Kind::Number)) {
+    return false;
+  }
+  const Objects indices = index.is_tuple() ? index.items : Objects{index};
+  const NumberType type{array.layout().dtype.scalar()};
+  return indices.size() == array.view().rank() && std::ranges::all_of(indices, &Object::is_integral) &&
+         (type.is_float() || (type.is_integral() && !type.is_bool() && value.is_integral()));
+}
+
 bool is_over_prange(Context& context, const ast::For& loop) {
   const auto* call = loop.iter->as<ast::Call>();
   return call != nullptr && builtin_named(context, *call->func) == "cudapy.prange";
@@ -50,6 +67,7 @@ class ParallelLoop {
 
   void run() {
     const Override construct(state_.parallel_construct, &stmt_);
+    const Override updates(state_.contended_updates, find_contended_updates(stmt_, loops_));
     Objects ranges;
     for (const ast::For* loop : loops_) {
       ranges.push_back(evaluate(context_, *loop->iter));
@@ -228,6 +246,27 @@ class ParallelLoop {
 };
 
 }  // namespace
+
+bool run_contended_update(State& state, const ast::Stmt& stmt) {
+  if (!state.contended_updates.contains(&stmt)) {
+    return false;
+  }
+  Context& context = state.context;
+  const ast::AugAssign& update = *stmt.as<ast::AugAssign>();
+  const ast::Subscript& target = *update.target->as<ast::Subscript>();
+  const Visit at(context, *update.target);
+  const Object array = evaluate(context, *target.value);
+  const Object index = evaluate(context, *target.slice);
+  const Object value = evaluate(context, *update.value);
+  const auto* atomic =
+      std::ranges::find(kAtomics, update.op, &std::pair<ast::Operator, std::string_view>::first);
+  if (atomic == std::end(kAtomics) || !suits_atomic(array, index, value)) {
+    state.give_up(fmt::format("may update {} in several iterations", context.text(*update.target)));
+  }
+  call(context, Object::builtin(fmt::format("cudapy.cuda.atomic.{}", atomic->second)),
+       {{array, index, value}});
+  return true;
+}
 
 bool run_parallel_loop(State& state, const ast::Stmt& stmt) {
   Context& context = state.context;

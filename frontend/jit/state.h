@@ -68,6 +68,7 @@ struct State : Dialect {
   Decisions& decisions;
   bool on_host = true;
   const void* parallel_construct = nullptr;
+  std::set<const ast::Stmt*> contended_updates;  ///< Of the `prange` loop that is being lowered.
   std::deque<Expression> expressions;
   std::deque<Callback> callbacks;
   std::vector<Harmless> harmless;

@@ -28,10 +28,10 @@ class Dialect {
   virtual Answer call_builtin(std::string_view path, const CallArguments& arguments) = 0;
   /// For a sort of expression that kernels refuse.
   virtual Answer evaluate(const ast::Expr& expr) = 0;
-  /// What an assignment statement binds in the place of `value`. `target` is its last one.
-  virtual Answer assigned(const ast::Expr& target, const Object& value) = 0;
-  /// For a `for` statement.
-  virtual bool run_loop(const ast::Stmt& stmt) = 0;
+  /// `target` is the last of an assignment statement's.
+  virtual void before_assigning(const ast::Expr& target, const Object& value) = 0;
+  /// For a `for` statement, or an augmented assignment.
+  virtual bool run(const ast::Stmt& stmt) = 0;
 
   /// Does not return if `object` is `Deferred`, but has the function lowered again with an array there.
   virtual void require_stored(const Object& object) = 0;

@@ -84,10 +84,8 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   const bool names_result = name != nullptr && !context.in_prelude();
   const Override naming(context.assigned_name, names_result ? std::string_view(name->id) : "");
   const bool is_unpacked = std::ranges::all_of(targets, is_unpacking);
-  Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
-  if (auto kept = ask_dialect(context, &Dialect::assigned, *targets.back(), value)) {
-    value = std::move(*kept);
-  }
+  const Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate(context, expr);
+  ask_dialect(context, &Dialect::before_assigning, *targets.back(), value);
   if (targets.size() > 1 && is_iterator(value)) {
     context.fail("an iterator cannot be assigned to several targets; wrap it in tuple()");
   }
@@ -106,7 +104,10 @@ void run(Context& context, const ast::Stmt& /*stmt*/, const ast::AnnAssign& node
   }
 }
 
-void run(Context& context, const ast::Stmt& /*stmt*/, const ast::AugAssign& node) {
+void run(Context& context, const ast::Stmt& stmt, const ast::AugAssign& node) {
+  if (ask_dialect(context, &Dialect::run, stmt)) {
+    return;
+  }
   const Visit at(context, *node.target);
   const auto updated = [&](const Object& old) { return evaluate_update(context, node.op, old, *node.value); };
   if (const auto* subscript = node.target->as<ast::Subscript>()) {
@@ -144,7 +145,7 @@ void run_loop_body(Context& context, const ast::Body& body, Junction& on_break, 
 }
 
 void run(Context& context, const ast::Stmt& stmt, const ast::For& node) {
-  if (ask_dialect(context, &Dialect::run_loop, stmt)) {
+  if (ask_dialect(context, &Dialect::run, stmt)) {
     return;
   }
   const Object iterable = evaluate_iterable(context, *node.iter);

@@ -21,7 +21,7 @@ def instance_from(of_class: type, values: tuple[Any, ...]) -> Any:
     if issubclass(of_class, tuple):
         return tuple.__new__(of_class, values)
     instance: Any = object.__new__(of_class)
-    for field, value in zip(dataclasses.fields(of_class), values, strict=True):
+    for field, value in zip(dataclasses.fields(instance), values, strict=True):
         object.__setattr__(instance, field.name, value)
     return instance
 

@@ -231,7 +231,7 @@ def reshape(a, *shape):
 
 
 def ravel(a):
-    return reshape(a, -1)
+    return reshape(ascontiguousarray(a) if jit.on_host() else a, -1)
 
 
 def flatten(a):

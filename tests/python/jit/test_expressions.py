@@ -269,3 +269,13 @@ def test_a_vectorized_function_fuses(check, rng):
         return a if a > b else b
 
     check(lambda x: larger(x, x[0]) + 1, rng.random((2, 3)))
+
+
+def test_views_and_copies_are_numpys(check):
+    def write_through(z):
+        np.real(z)[0] = 5
+        z[::2].ravel()[1] = 6
+        z.ravel()[1] = 7
+        z.astype(z.dtype)[3] = 8
+
+    check(write_through, np.zeros(4, complex))

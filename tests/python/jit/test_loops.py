@@ -276,3 +276,29 @@ def test_names_that_inner_loops_set_and_conditional_extremes(check, rng):
         return first, best, worst
 
     check(search, rng.random((40, 5)))
+
+
+def test_updates_of_shared_elements_are_atomic(check, rng):
+    def tally(m):
+        counts, columns, rows = np.zeros(4, np.int32), np.zeros(m.shape[1], np.int64), np.zeros(len(m))
+        for i in prange(len(m)):
+            counts[m[i, 0] % 4] += 1
+            for j in range(m.shape[1]):
+                columns[j] -= m[i, j]
+                rows[i] += m[i, j]
+        return counts, columns, rows
+
+    check(tally, rng.integers(0, 99, (100_000, 3)))
+
+
+def test_generators_read_late_and_slices_of_lists_are_copies(check):
+    def sequences(x):
+        scale = 1
+        scaled = (value * scale for value in x)
+        scale = 2
+        items = [value + 1 for value in x]
+        head = items[:2]
+        head[0] = 0
+        return sum(scaled), items, head
+
+    check(sequences, np.arange(4.0))
