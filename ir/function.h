@@ -22,9 +22,12 @@ struct Id {
   friend auto operator<=>(Id, Id) = default;
 };
 
-using ValueId = Id<struct Value>;
-using InstId = Id<struct Inst>;
-using RegionId = Id<struct Region>;
+struct Value;
+struct Inst;
+struct Region;
+using ValueId = Id<Value>;
+using InstId = Id<Inst>;
+using RegionId = Id<Region>;
 using Values = std::vector<ValueId>;
 
 struct Location {

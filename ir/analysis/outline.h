@@ -44,6 +44,12 @@ class Outline {
   std::vector<int> depths_;
 };
 
+/// Roughly how many machine instructions it becomes, not counting its regions.
+inline std::int64_t code_size(const Inst& inst) {
+  constexpr std::int64_t kLibraryCall = 20;
+  return inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCall : 1);
+}
+
 /// Whether the instruction itself may report a failure.
 inline bool may_fail(const Inst& inst) {
   return inst.op == Op::Check || inst.op == Op::Fail || (inst.op == Op::Index && inst.attribute != kNoSite);

@@ -15,7 +15,6 @@ namespace {
 /// Of a fast loop's body.
 constexpr std::int64_t kMaxBodySize = 240;
 constexpr std::int64_t kMaxWidenedBodySize = 2400;
-constexpr std::int64_t kLibraryCallSize = 20;
 constexpr std::int64_t kGroupsInLongLoop = 24;
 constexpr std::int64_t kSmallFactor = std::int64_t{1} << 20;
 
@@ -86,7 +85,7 @@ class Splitter : public Rewriter {
     bool may_clamp =
         !contents.writes && !contents.escapes && contents.breaks.empty() && contents.continues.size() == 1;
     source().walk(loop.regions[0], [&](InstId inner, const Inst& inst) {
-      size += inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+      size += code_size(inst);
       if (!may_fail(inst)) {
         return;
       }

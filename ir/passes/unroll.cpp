@@ -89,8 +89,7 @@ class Rehearsal {
           fold(inst.op, function_.type_of(inst.result()), function_.type_of(inst.operands.back()), words);
     }
     set_all(inst.results, {result});
-    constexpr std::int64_t kLibraryCallSize = 20;
-    size_ += result || inst.target ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+    size_ += result || inst.target ? 0 : code_size(inst);
   }
 
   /// Returns the exit by which control surely leaves for something outside, if it does.

@@ -96,7 +96,8 @@ Launcher::Plan Launcher::plan_for(const Survey& survey, Tier tier) {
   return plan;
 }
 
-Launcher::Plan Launcher::make_plan(const LaunchInput& input, std::span<const ir::Word> signature) {
+template <typename Choose>
+Launcher::Plan Launcher::survey_launch(const LaunchInput& input, const Choose& choose) {
   const std::optional<Shape> shape = shape_of(subject_, input.geometry, machine_.properties);
   if (!shape) {
     return {};
@@ -104,26 +105,25 @@ Launcher::Plan Launcher::make_plan(const LaunchInput& input, std::span<const ir:
   const Blocking blocking;
   const Survey survey(subject_, machine_, input, *shape);
   const std::lock_guard lock(library_mutex_);
-  // A kernel that is launched only once should not wait for tuning.
-  if (survey.settled_tier() == Tier::Tuned && !survey.repays_at_once() &&
-      !std::exchange(has_run_large_, true)) {
-    library_.watch(survey);
-    return plan_for(survey, Tier::Quick);
-  }
-  const Plan plan = plan_for(survey, survey.settled_tier());
-  remember(signature, plan);
-  return plan;
+  return choose(survey);
+}
+
+Launcher::Plan Launcher::make_plan(const LaunchInput& input, std::span<const ir::Word> signature) {
+  return survey_launch(input, [&](const Survey& survey) {
+    // A kernel that is launched only once should not wait for tuning.
+    if (survey.settled_tier() == Tier::Tuned && !survey.repays_at_once() &&
+        !std::exchange(has_run_large_, true)) {
+      library_.watch(survey);
+      return plan_for(survey, Tier::Quick);
+    }
+    const Plan plan = plan_for(survey, survey.settled_tier());
+    remember(signature, plan);
+    return plan;
+  });
 }
 
 Launcher::Plan Launcher::settled_plan(const LaunchInput& input) {
-  const std::optional<Shape> shape = shape_of(subject_, input.geometry, machine_.properties);
-  if (!shape) {
-    return {};
-  }
-  const Blocking blocking;
-  const Survey survey(subject_, machine_, input, *shape);
-  const std::lock_guard lock(library_mutex_);
-  return plan_for(survey, survey.settled_tier());
+  return survey_launch(input, [&](const Survey& survey) { return plan_for(survey, survey.settled_tier()); });
 }
 
 }  // namespace cudapy::runtime

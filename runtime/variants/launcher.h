@@ -40,6 +40,9 @@ class Launcher {
   std::optional<Plan> recall(std::span<const ir::Word> signature);
   void remember(std::span<const ir::Word> signature, const Plan& plan);
   Plan make_plan(const LaunchInput& input, std::span<const ir::Word> signature);
+  /// Calls `choose(survey)` with the library locked, unless the launch has no threads.
+  template <typename Choose>
+  Plan survey_launch(const LaunchInput& input, const Choose& choose);
   Plan plan_for(const Survey& survey, Tier tier);
 
   const Subject& subject_;

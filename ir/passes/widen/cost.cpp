@@ -14,7 +14,6 @@ namespace {
 
 /// Code in a loop counts this many times.
 constexpr double kLoopWeight = 32;
-constexpr std::int64_t kLibraryCallSize = 20;
 /// With more arithmetic than this for each access, memory does not bound the kernel.
 constexpr double kMaxWorkPerAccess = 80;
 constexpr std::int64_t kMaxWidenedSize = 12000;
@@ -59,7 +58,7 @@ class Profile {
   void visit_region(RegionId region, double weight, Dependence::Mask parted, Dependence::Mask owner) {
     for (const InstId id : kernel_[region].insts) {
       const Inst& inst = kernel_[id];
-      const std::int64_t own = inst.op == Op::Const ? 0 : (inst.op == Op::Math ? kLibraryCallSize : 1);
+      const std::int64_t own = code_size(inst);
       // Lanes that part in a scope do so at its first way out.
       parted |= !inst.regions.empty() && outline_[id].escapes ? owner : 0;
       contended += inst.op == Op::Atomic || inst.op == Op::CompareSwap ? weight : 0;
