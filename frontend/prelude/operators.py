@@ -16,6 +16,13 @@ def float_modulo(a, b):
 
 
 def float_floor_divide(a, b):
+    # As in NumPy, the 16-bit types round only the result.
+    if cp.typeof(a).itemsize == 2:
+        return cp._like(long_floor_divide(cp.float32(a), cp.float32(b)), a)
+    return long_floor_divide(a, b)
+
+
+def long_floor_divide(a, b):
     if b == 0:
         return a / b
     rest = math.fmod(a, b)

@@ -169,11 +169,11 @@ def invert(a):
 
 
 def negate(a):
-    return convert(PROMOTED[type(a), int], -a)
+    return _wrap(PROMOTED[type(a), int], -a) if isinstance(a, int) else type(a)(-a)
 
 
 def absolute(a):
-    return convert(PROMOTED[type(a), int], abs(a))
+    return _wrap(PROMOTED[type(a), int], abs(a)) if isinstance(a, int) else type(a)(abs(a))
 
 
 def _comparison(relation):
