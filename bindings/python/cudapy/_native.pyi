@@ -16,7 +16,12 @@ _Kernel = TypeVar("_Kernel", bound=KernelBase)
 
 class KernelBase:
     def __new__(
-        cls: type[_Kernel], function: FunctionType, signature: str | None, options: Options, is_jit: bool = False, /
+        cls: type[_Kernel],
+        function: FunctionType,
+        signature: str | None,
+        options: Options,
+        is_jit: bool = False,
+        /,
     ) -> _Kernel: ...
     def __call__(self, *threads: _Extent, stream: Any = None, shared_bytes: int = 0) -> Launch: ...
     def __getitem__(
