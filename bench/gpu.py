@@ -19,6 +19,7 @@ from bench.workload import Case
 
 Launch = Callable[[], object]
 WARM_UP_LAUNCHES = 3
+TURNS = 3
 # Workloads that only stream memory, and how often a launch moves each of their arrays.
 STREAMED = {"saxpy": ("x", "y", "y"), "brighten_u8": ("src", "dst")}
 
@@ -77,7 +78,9 @@ def _check_cuda_c(name: str) -> None:
     case.check({name: array.get() for name, array in outputs.items()}, case.reference())
 
 
-def _time_rival(rival: str, case: Case, buffers: _Buffers, expected: dict[str, Any]) -> float:
+def _time_rival(
+    rival: str, case: Case, buffers: _Buffers, expected: dict[str, Any], checked: dict[str, Launch]
+) -> float:
     import cudapy as cp
 
     launch = RIVALS[rival](case, buffers.args)
@@ -87,6 +90,7 @@ def _time_rival(rival: str, case: Case, buffers: _Buffers, expected: dict[str, A
     cp.synchronize()
     # Each side may be one tolerance away from the truth.
     case.check(outputs, expected, slack=2)
+    checked[rival] = launch
     return device_ms(launch)
 
 
@@ -96,8 +100,12 @@ def _measure_case(case: Case, options: Options) -> Row:
     twin = cuda_c_launch(case, buffers.args)
     expected = buffers.outputs_of(twin)
     row: Row = {"CUDA C": device_ms(twin)}
+    checked = {"CUDA C": twin}
     for rival in filter(options.wants, RIVALS):
-        row[rival] = attempt(_time_rival, rival, case, buffers, expected)
+        row[rival] = attempt(_time_rival, rival, case, buffers, expected, checked)
+    # The card's speed can drift between one measurement and the next, so all take turns, and each keeps its best.
+    turns = [{name: device_ms(launch) for name, launch in checked.items()} for _ in range(TURNS)]
+    row.update({name: min(turn[name] for turn in turns) for name in checked})
     # If a kernel has destroyed the context, this raises, and a new process takes the other workloads.
     require("cupy").cuda.runtime.deviceSynchronize()
     if moved := [case.args[name].nbytes for name in STREAMED.get(case.name, ())]:

@@ -4,6 +4,8 @@ CPython reports the extents that a launch needed. Later launches get exactly tho
 which shows any bound that the compiler has put too low.
 """
 
+import math
+
 import reference
 from arithmetic import TYPES, convert
 from cases import Launch, Scalar, View
@@ -69,6 +71,8 @@ class _Planner:
         arguments = {}
         for array in self.arrays:
             shape = [along.get(own) or self.rng.choice((1, 4, 9, 16, 20, 40)) for own in array.own or (None,)]
+            while math.prod(shape) > 10 * MOST_ELEMENTS:
+                shape[shape.index(max(shape))] //= 2
             arguments[array.name] = self.layouts[array.name]._replace(shape=tuple(shape))
         arguments |= {name: self._scalar(name, kind) for name, kind in self.scalars}
         return Launch(*self._geometry(sizes), arguments, self.rng.random() < 0.3, self.rng.randrange(1000))
