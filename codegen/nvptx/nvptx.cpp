@@ -9,6 +9,7 @@
 #include "codegen/nvptx/float_bits.h"
 #include "codegen/nvptx/gpu_target.h"
 #include "codegen/nvptx/libdevice.h"
+#include "codegen/nvptx/negated_bounds.h"
 
 namespace cudapy::codegen::nvptx {
 namespace {
@@ -68,6 +69,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   const bool linked = link_libdevice(unit, target.sm);
   unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", unit.traits().calls ? kHelpers : "", kScalar));
   protect_float_bits(unit);
+  protect_negated_bounds(unit);
   return unit.finish();
 }
 

@@ -136,3 +136,13 @@ def test_a_check_brings_no_fence_to_slow_the_atomics():
     ptx = count(64).ptx(np.zeros(64, np.int32), np.zeros(9, np.int32))
     assert "st.release.sys" in ptx
     assert not re.search(r"^\s*(membar|fence)", ptx, re.MULTILINE)
+
+
+def test_the_driver_may_not_unroll_a_loop_to_a_negated_bound():
+    @cp.kernel(tuning="never")
+    def count(n, sign, out):
+        for k in range(1, -n if sign is None else n, -1):
+            out[0] += k
+
+    assert "nounroll" in count(1).ptx(5, None, floats(1))
+    assert "nounroll" not in count(1).ptx(-5, 1, floats(1))
