@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
-from cudapy import _functions, _native, types
+from cudapy import _functions, types
 from cudapy._intrinsics import Intrinsic
 from cudapy._pickling import PickledByValue
+from cudapy.kernels import Compiled
 from cudapy.options import Options, make_options
 
 __all__ = ["JitFunction", "autojit", "jit", "njit", "prange"]
@@ -21,22 +21,14 @@ _HOST_TARGETS = (None, "cpu", "parallel")
 _ALWAYS_ON = ("nopython", "parallel", "nogil", "cache", "inline", "forceinline", "debug", "error_model")
 
 
-class JitFunction(_native.KernelBase, PickledByValue):
+class JitFunction(Compiled, PickledByValue):
     """Its top level runs as compiled host code, and each array expression and `prange` loop as one kernel.
 
     It is compiled for each list of argument types that it meets. Kernels and jit functions can call it.
     """
 
-    __name__: str
-
     def __new__(cls, function: FunctionType, signature: str | None, options: Options, /) -> JitFunction:
         return super().__new__(cls, function, signature, options, True)
-
-    def __init__(self, function: FunctionType, signature: str | None, options: Options, /) -> None:
-        functools.update_wrapper(self, function, updated=())
-        self.py_func = function
-        self.signature = signature
-        self.options = options
 
     def __repr__(self) -> str:
         return f"<cudapy jit function {self.py_func.__qualname__}>"
@@ -52,11 +44,6 @@ class JitFunction(_native.KernelBase, PickledByValue):
 
     def _recipe(self) -> tuple[Any, ...]:
         return JitFunction, (self.py_func, self.signature, self.options)
-
-    @property
-    def signatures(self) -> list[tuple[Any, ...]]:
-        """The argument types that it has been compiled for, the most recently used first."""
-        return list(self._compiled_types())
 
 
 def jit(function: Any = None, /, sig: Any = None, *, target: str | None = None, **options: Any) -> Any:

@@ -24,11 +24,8 @@ class dim3(NamedTuple):
     z: int = 1
 
 
-class Kernel(_native.KernelBase):
-    """A function that runs on many threads, as `k(n)(args)` or `k[blocks, threads](args)`.
-
-    It is compiled for each list of argument types that it meets. Other kernels can call it as a helper.
-    """
+class Compiled(_native.KernelBase):
+    """What kernels and jit functions share: a Python function, compiled for each list of argument types."""
 
     __name__: str
 
@@ -38,6 +35,18 @@ class Kernel(_native.KernelBase):
         self.signature = signature
         self.options = options
 
+    @property
+    def signatures(self) -> list[tuple[Any, ...]]:
+        """The argument types that it has been compiled for, the most recently used first."""
+        return list(self._compiled_types())
+
+
+class Kernel(Compiled):
+    """A function that runs on many threads, as `k(n)(args)` or `k[blocks, threads](args)`.
+
+    It is compiled for each list of argument types that it meets. Other kernels can call it as a helper.
+    """
+
     def __repr__(self) -> str:
         return f"<cudapy kernel {self.py_func.__qualname__}>"
 
@@ -45,11 +54,6 @@ class Kernel(_native.KernelBase):
         from cudapy import _pickling
 
         return _pickling.load, (_pickling.VERSION, _pickling.dump(self))
-
-    @property
-    def signatures(self) -> list[tuple[Any, ...]]:
-        """The argument types that it has been compiled for, the most recently used first."""
-        return list(self._compiled_types())
 
     def ptx(self, *args: Any, arch: str | None = None, **keywords: Any) -> str:
         """The PTX for any launch with arguments like these, which are values or types. It needs no GPU."""
