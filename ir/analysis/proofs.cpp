@@ -6,7 +6,11 @@ namespace cudapy::ir {
 
 Proofs::Proofs(const Module& module) : starts_{0} {
   for (const Function& function : module.functions) {
-    bits_.insert(bits_.end(), function.insts.size(), kAll);
+    for (const Inst& inst : function.insts) {
+      // Saying nothing of these lets a variant serve launches that do take a bare `return`.
+      const bool is_inert = inst.op == Op::Const || info(inst.op).shape == Shape::Exit;
+      bits_.push_back(is_inert ? 0 : kAll);
+    }
     bits_.insert(bits_.end(), function.values.size(), kNarrow);
     starts_.push_back(bits_.size());
   }

@@ -8,8 +8,8 @@
 
 namespace cudapy::ir {
 
-/// What range analysis has shown about each instruction and value of one module. Whatever is said of code
-/// that cannot run is true.
+/// What range analysis has shown about each instruction and value of one module. Code that cannot run has
+/// every bit, so that it implies whatever another launch proved there. Only `kUnreached` means anything then.
 class Proofs {
  public:
   using Bits = std::uint8_t;
@@ -20,7 +20,8 @@ class Proofs {
   static constexpr Bits kPasses = 8;  ///< Of a check.
   static constexpr Bits kTrue = 16;   ///< Of a comparison.
   static constexpr Bits kFalse = 32;
-  static constexpr Bits kAll = 63;
+  static constexpr Bits kUnreached = 64;
+  static constexpr Bits kAll = 127;
 
   /// Nothing is proved.
   Proofs() = default;

@@ -74,8 +74,19 @@ class FactWriter : public Rewriter {
   }
 
   void rewrite(InstId id) override {
-    Inst inst = source()[id];
     const Proofs::Bits bits = facts_.proofs.of(function_index(), id);
+    if ((bits & Proofs::kUnreached) == 0) {
+      write_proved(id, bits);
+      return;
+    }
+    // The region keeps its exit, which may need operands.
+    for (const ValueId result : source()[id].results) {
+      bind(result, out().constant(source().type_of(result), 0));
+    }
+  }
+
+  void write_proved(InstId id, Proofs::Bits bits) {
+    Inst inst = source()[id];
     inst.hints = {.narrow = (bits & Proofs::kNarrow) != 0,
                   .natural = (bits & Proofs::kNatural) != 0,
                   .regular = (bits & Proofs::kRegular) != 0};
@@ -92,7 +103,6 @@ class FactWriter : public Rewriter {
       bind(inst.results, add_results_like(call, inst.results));
     } else if (inst.op != Op::Check || !passes) {
       inst.attribute = inst.op == Op::Index && passes ? kNoSite : inst.attribute;
-      inst.hints = inst.op == Op::Const ? Hints{} : inst.hints;
       copy(id, inst);
     }
   }

@@ -6,8 +6,8 @@
 namespace cudapy::ir {
 
 /// Writes the facts into the module that they were proved on: hints, constants, the schedule and what is
-/// known of each pointer. Checks that pass are removed. The kernel gains three last parameters, its thread
-/// counts, which replace `globalsize`.
+/// known of each pointer. Checks that pass and code that cannot run are removed. The kernel gains three last
+/// parameters, its thread counts, which replace `globalsize`.
 void apply_facts(Module& module, const Facts& facts);
 
 /// The parameter that holds the thread count on one axis of the code.

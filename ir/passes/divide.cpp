@@ -7,9 +7,8 @@ namespace cudapy::ir {
 namespace {
 
 bool is_suitable(const Function& kernel, const std::vector<bool>& invariant, const Inst& inst) {
-  // Code that cannot run has every hint, whatever its type.
-  return (inst.op == Op::FloorDiv || inst.op == Op::Mod) && kernel.type_of(inst.result()) == Type::I64 &&
-         inst.hints.regular && invariant[inst.operands[1].index] && !invariant[inst.operands[0].index] &&
+  return (inst.op == Op::FloorDiv || inst.op == Op::Mod) && inst.hints.regular &&
+         invariant[inst.operands[1].index] && !invariant[inst.operands[0].index] &&
          !kernel.constant(inst.operands[1]);
 }
 

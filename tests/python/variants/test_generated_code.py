@@ -146,3 +146,13 @@ def test_the_driver_may_not_unroll_a_loop_to_a_negated_bound():
 
     assert "nounroll" in count(1).ptx(5, None, floats(1))
     assert "nounroll" not in count(1).ptx(-5, 1, floats(1))
+
+
+def test_code_that_the_launch_cannot_reach_is_cut():
+    @cp.kernel(tuning="never")
+    def clip(x, n):
+        if cp.idx >= n:
+            x[cp.idx] = np.sqrt(x[cp.idx])
+
+    assert "sqrt" not in clip(64).ir(floats(64), 64)
+    assert "sqrt" in clip(64).ir(floats(64), 63)
