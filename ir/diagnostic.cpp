@@ -4,24 +4,7 @@
 
 #include "ir/module.h"
 
-namespace cudapy {
-
-std::string_view SourceFile::line(int number) const {
-  std::string_view rest = text;
-  for (int current = 1; current <= number; ++current) {
-    const std::size_t end = rest.find_first_of("\r\n");
-    if (current == number) {
-      return rest.substr(0, end);
-    }
-    if (end == std::string_view::npos) {
-      break;
-    }
-    rest.remove_prefix(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1));
-  }
-  return {};
-}
-
-namespace ir {
+namespace cudapy::ir {
 namespace {
 
 /// One blank for each character of `prefix`. Tabs stay, so that the caret lines up at any tab width.
@@ -71,5 +54,4 @@ void internal_error(std::string_view message) {
   throw Error(ErrorKind::Internal, fmt::format("internal error in cudapy: {}", message));
 }
 
-}  // namespace ir
-}  // namespace cudapy
+}  // namespace cudapy::ir

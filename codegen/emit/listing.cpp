@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/lines.h"
+
 namespace cudapy::codegen {
 namespace {
 
@@ -16,9 +18,16 @@ struct Directive {
   int line = 0;
 };
 
-Directive parse_directive(const std::string& text) {
+struct QuotedFile {
+  std::string name;
+  std::vector<std::string_view> lines;
+};
+
+Directive parse_directive(std::string_view text) {
   Directive directive;
-  std::istringstream(text) >> directive.name >> directive.file >> directive.line;
+  if (text.starts_with("\t.")) {
+    std::istringstream(std::string(text)) >> directive.name >> directive.file >> directive.line;
+  }
   return directive;
 }
 
@@ -28,24 +37,24 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::map<int, const SourceFile*> find_files(const std::vector<std::string>& lines, const ir::Module& module) {
-  std::map<int, const SourceFile*> files;
-  for (const std::string& line : lines) {
+std::map<int, QuotedFile> find_files(const std::vector<std::string_view>& lines, const ir::Module& module) {
+  std::map<int, QuotedFile> files;
+  for (const std::string_view line : lines) {
     const Directive directive = parse_directive(line);
     for (const auto& file : module.files) {
       if (directive.name == ".file" && line.find('"' + file_label(file->name) + '"') != std::string::npos) {
-        files.emplace(directive.file, file.get());
+        files.try_emplace(directive.file, QuotedFile{file->name.substr(file->name.rfind('/') + 1),
+                                                     ir::split_lines(file->text)});
       }
     }
   }
   return files;
 }
 
-std::string source_comment(const SourceFile& file, int line) {
-  std::string_view text = file.line(line);
+std::string source_comment(const QuotedFile& file, int line) {
+  std::string_view text = std::cmp_less_equal(line, file.lines.size()) ? file.lines[line - 1] : "";
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  const std::string name = file.name.substr(file.name.rfind('/') + 1);
-  return "\t// " + printable(name + ":" + std::to_string(line) + ": " + std::string(text)) + "\n";
+  return "\t// " + printable(file.name + ":" + std::to_string(line) + ": " + std::string(text)) + "\n";
 }
 
 }  // namespace
@@ -57,24 +66,19 @@ std::string file_label(std::string_view name) {
 }
 
 std::string show_source_lines(std::string_view assembly, const ir::Module& module) {
-  std::vector<std::string> lines;
-  std::istringstream stream{std::string(assembly)};
-  for (std::string line; std::getline(stream, line);) {
-    lines.push_back(line);
-  }
-
-  const std::map<int, const SourceFile*> files = find_files(lines, module);
+  const std::vector<std::string_view> lines = ir::split_lines(assembly);
+  const std::map<int, QuotedFile> files = find_files(lines, module);
   std::string listing;
   std::pair<int, int> shown;
-  for (const std::string& line : lines) {
+  for (const std::string_view line : lines) {
     const Directive directive = parse_directive(line);
     const std::pair place(directive.file, directive.line);
-    if (directive.name == ".loc" && directive.line != 0 && place != shown && files.contains(directive.file)) {
-      listing += source_comment(*files.at(directive.file), directive.line);
+    if (directive.name == ".loc" && directive.line > 0 && place != shown && files.contains(directive.file)) {
+      listing += source_comment(files.at(directive.file), directive.line);
       shown = place;
     }
     if (module.options.lineinfo || (directive.name != ".loc" && directive.name != ".file")) {
-      listing += line + "\n";
+      listing.append(line).push_back('\n');
     }
   }
   return listing;

@@ -4,6 +4,7 @@
 #include "codegen/host/abi.h"
 #include "codegen/host/entry.h"
 #include "codegen/host/host_target.h"
+#include "codegen/host/long_blocks.h"
 #include "codegen/host/machine.h"
 #include "codegen/host/simd/gang.h"
 #include "codegen/host/simd/width.h"
@@ -58,6 +59,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
     emit_run_blocks(unit, *kernel, lanes);
   }
   unit.optimize(choose_passes(unit.module(), lanes));
+  split_long_blocks(unit);
   describe(unit, {.resumable = host.suspends() ? 1 : 0,
                   .sanitized = target.sanitize ? 1 : 0,
                   .lanes = lanes,

@@ -31,6 +31,9 @@ constexpr std::string_view kScalar =
     "loop-mssa(licm<allowspeculation>),loop(loop-deletion,loop-unroll-full),sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
+/// Beyond this many instructions, the front end left calls in order to keep the code small.
+constexpr unsigned kLargestToInline = 3000;
+
 Machine machine_for(int sm) {
   for (const Architecture& known : std::views::reverse(kArchitectures)) {
     if (known.sm <= sm) {
@@ -66,8 +69,9 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   llvm::Function* kernel = emit_kernel(unit, gpu);
   gpu.finish(*kernel);
   make_entry(module, *kernel);
+  const bool inlines = unit.traits().calls && unit.module().getInstructionCount() <= kLargestToInline;
   const bool linked = link_libdevice(unit, target.sm);
-  unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", unit.traits().calls ? kHelpers : "", kScalar));
+  unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar));
   protect_float_bits(unit);
   protect_negated_bounds(unit);
   return unit.finish();
