@@ -73,6 +73,8 @@ struct Inst {
   std::vector<RegionId> regions;
 
   ValueId result() const { return results.front(); }
+  /// Of an access: one of the values that it reads or writes, which are all of one type.
+  ValueId moved_value() const { return op == Op::Store ? operands.back() : result(); }
   template <typename Enum>
   Enum attribute_as() const {
     return static_cast<Enum>(attribute);
@@ -132,6 +134,14 @@ struct Function {
         walk(inner, visit);
       }
     }
+  }
+
+  /// Whether `test(const Inst&)` holds for anything in `region`, at any depth.
+  template <typename Test>
+  bool contains(RegionId region, const Test& test) const {
+    bool found = false;
+    walk(region, [&](InstId, const Inst& inst) { found = found || test(inst); });
+    return found;
   }
 };
 

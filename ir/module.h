@@ -24,6 +24,8 @@ struct Allocation {
   std::int64_t alignment = 1;
   std::vector<std::uint8_t> contents;  ///< Of a `Constant`.
   std::vector<std::int64_t> shape;     ///< For reports. Empty if it is not known when compiling.
+
+  std::int64_t padded_bytes() const { return (bytes + alignment - 1) & -alignment; }
 };
 
 /// Inline PTX. Operands are `%0`, `%1`, ... with the results first, as in CUDA C.

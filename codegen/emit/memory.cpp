@@ -39,7 +39,7 @@ std::optional<AtomicRMWInst::BinOp> native_atomic(ir::AtomicOp op, ir::Type type
 }  // namespace
 
 Payload::Payload(const ir::Function& function, const ir::Inst& access)
-    : type(function.type_of(access.op == ir::Op::Store ? access.operands.back() : access.result())),
+    : type(function.type_of(access.moved_value())),
       count(static_cast<int>(access.op == ir::Op::Store ? access.operands.size() - 2
                                                         : access.results.size())) {}
 
@@ -54,7 +54,7 @@ Value* Memory::allocate(std::size_t allocation, int copies) {
   if (row.space != ir::Space::Local) {
     return target_.shared_address(allocation);
   }
-  const std::uint64_t bytes = llvm::alignTo(row.bytes, row.alignment) * copies;
+  const std::uint64_t bytes = row.padded_bytes() * copies;
   llvm::AllocaInst* slot = stack_slot(builder_, llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
   slot->setAlignment(llvm::Align(row.alignment));
   target_.observe_local(allocation, slot);

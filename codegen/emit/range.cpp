@@ -36,9 +36,8 @@ Value* Range::distance(Value* counter) const {
 
 Metering metering_of(const ir::Function& function, const ir::Inst& loop) {
   constexpr std::int64_t kShort = 64;
-  bool is_leaf = loop.op == ir::Op::For;
-  function.walk(loop.regions[0],
-                [&](ir::InstId, const ir::Inst& inst) { is_leaf = is_leaf && !ir::is_loop(inst.op); });
+  const auto repeats = [](const ir::Inst& inst) { return ir::is_loop(inst.op); };
+  const bool is_leaf = loop.op == ir::Op::For && !function.contains(loop.regions[0], repeats);
   if (loop.op == ir::Op::For) {
     const std::optional<ir::Word> start = function.constant(loop.operands[0]);
     const std::optional<ir::Word> stop = function.constant(loop.operands[1]);

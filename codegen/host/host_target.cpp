@@ -14,15 +14,16 @@ using ir::Op;
 using llvm::Value;
 
 std::unordered_set<const ir::Inst*> find_spinning_loops(const ir::Module& module) {
+  const auto spins = [](const ir::Inst& inst) {
+    return inst.op == Op::Atomic || inst.op == Op::CompareSwap || inst.op == Op::Fence ||
+           inst.op == Op::Sleep || inst.op == Op::Call;
+  };
   std::unordered_set<const ir::Inst*> loops;
   for (const ir::Function& function : module.functions) {
     for (const ir::InstId loop : ir::find_waiting_loops(module, function)) {
-      function.walk(function[loop].regions[0], [&](ir::InstId, const ir::Inst& inst) {
-        if (inst.op == Op::Atomic || inst.op == Op::CompareSwap || inst.op == Op::Fence ||
-            inst.op == Op::Sleep || inst.op == Op::Call) {
-          loops.insert(&function[loop]);
-        }
-      });
+      if (function.contains(function[loop].regions[0], spins)) {
+        loops.insert(&function[loop]);
+      }
     }
   }
   return loops;

@@ -71,6 +71,8 @@ Interval shift(Op op, Type type, Interval a, Interval count) {
 
 Interval truth(bool always, bool never) { return {always ? 1 : 0, never ? 0 : 1}; }
 
+Interval negated(Interval a) { return {-a.high, -a.low}; }
+
 Interval exact_result(Op op, Type type, Interval a, Interval b) {
   switch (op) {
     case Op::Add:
@@ -80,7 +82,7 @@ Interval exact_result(Op op, Type type, Interval a, Interval b) {
     case Op::Mul:
       return a * b;
     case Op::Neg:
-      return {-a.high, -a.low};
+      return negated(a);
     case Op::Abs:
       return {std::max({a.low, -a.high, Wide{0}}), std::max(a.high, -a.low)};
     case Op::FloorDiv:
@@ -116,8 +118,6 @@ Interval exact_result(Op op, Type type, Interval a, Interval b) {
       return Interval::of(type);
   }
 }
-
-Interval negated(Interval a) { return {-a.high, -a.low}; }
 
 Interval rising_values(Interval start, Interval stop, Interval step) {
   if (step.empty() || start.low >= stop.high) {

@@ -74,9 +74,7 @@ void Tables::find_allocations(const Module& module) {
       }
     }
   });
-  const auto moved = [&](InstId id) {
-    return kernel_[id].op == Op::Load ? kernel_[id].result() : kernel_[id].operands.back();
-  };
+  const auto moved = [&](InstId id) { return kernel_[id].moved_value(); };
   for (const auto& [allocation, insts] : accesses) {
     const Allocation& row = module.allocations[allocation];
     if (spoiled[allocation] || row.space != Space::Local || row.bytes > kMaxTableBytes) {

@@ -100,13 +100,12 @@ class TraitFinder {
     }
     used_allocations_[index] = true;
     const Allocation& allocation = module_.allocations[index];
-    const std::int64_t padded = (allocation.bytes + allocation.alignment - 1) & -allocation.alignment;
     if (allocation.space == Space::Local) {
       traits_.uses_local = true;
-      traits_.local_bytes += padded;
+      traits_.local_bytes += allocation.padded_bytes();
     } else if (allocation.space != Space::Constant) {
       traits_.uses_shared = true;
-      traits_.static_shared_bytes += allocation.space == Space::Shared ? padded : 0;
+      traits_.static_shared_bytes += allocation.space == Space::Shared ? allocation.padded_bytes() : 0;
     }
   }
 

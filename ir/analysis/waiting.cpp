@@ -1,5 +1,7 @@
 #include "ir/analysis/waiting.h"
 
+#include <algorithm>
+
 namespace cudapy::ir {
 namespace {
 
@@ -9,11 +11,9 @@ bool communicates(const Inst& inst) {
 }
 
 bool module_communicates(const Module& module) {
-  bool found = false;
-  for (const Function& function : module.functions) {
-    function.walk(Function::kBody, [&](InstId, const Inst& inst) { found = found || communicates(inst); });
-  }
-  return found;
+  return std::ranges::any_of(module.functions, [](const Function& function) {
+    return function.contains(Function::kBody, communicates);
+  });
 }
 
 }  // namespace
@@ -24,13 +24,9 @@ std::vector<InstId> find_waiting_loops(const Module& module, const Function& fun
     if (loop.op != Op::Loop) {
       return;
     }
-    bool waits = false;
-    bool calls = false;
-    function.walk(loop.regions[0], [&](InstId, const Inst& inst) {
-      waits = waits || communicates(inst);
-      calls = calls || inst.op == Op::Call;
-    });
-    if (waits || (calls && module_communicates(module))) {
+    const bool calls =
+        function.contains(loop.regions[0], [](const Inst& inst) { return inst.op == Op::Call; });
+    if (function.contains(loop.regions[0], communicates) || (calls && module_communicates(module))) {
       loops.push_back(id);
     }
   });

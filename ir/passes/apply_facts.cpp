@@ -10,12 +10,9 @@ namespace cudapy::ir {
 namespace {
 
 bool helpers_read_size(const Module& module) {
-  bool found = false;
-  for (std::size_t index = 1; index < module.functions.size(); ++index) {
-    module.functions[index].walk(
-        Function::kBody, [&](InstId, const Inst& inst) { found = found || inst.op == Op::GlobalSize; });
-  }
-  return found;
+  return std::ranges::any_of(std::span(module.functions).subspan(1), [](const Function& helper) {
+    return helper.contains(Function::kBody, [](const Inst& inst) { return inst.op == Op::GlobalSize; });
+  });
 }
 
 void mark_narrow_values(Module& module, const Proofs& proofs) {

@@ -74,11 +74,8 @@ class Divider : public Rewriter {
 
 void divide_by_multiplying(Module& module) {
   const std::vector<bool> invariant = find_invariants(module.kernel());
-  bool wanted = false;
-  module.kernel().walk(Function::kBody, [&](InstId, const Inst& inst) {
-    wanted = wanted || is_suitable(module.kernel(), invariant, inst);
-  });
-  if (wanted) {
+  const auto suits = [&](const Inst& inst) { return is_suitable(module.kernel(), invariant, inst); };
+  if (module.kernel().contains(Function::kBody, suits)) {
     module.kernel() = Divider(module, invariant).run();
   }
 }

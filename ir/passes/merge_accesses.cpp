@@ -89,7 +89,7 @@ class Merger {
 
   void visit_access(InstId id, const Base& base, const Anchor& anchor) {
     Inst& inst = kernel_[id];
-    const Type type = kernel_.type_of(inst.op == Op::Load ? inst.result() : inst.operands.back());
+    const Type type = kernel_.type_of(inst.moved_value());
     const Wide constant = forms_[inst.operands[1]].constant;
     const Wide moved = (constant - anchor.constant) * base.scale + inst.access.displacement;
     const bool joins = -kMaxDisplacement < moved && moved < kMaxDisplacement && type != Type::Ptr &&

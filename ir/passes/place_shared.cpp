@@ -26,7 +26,7 @@ Placement lay_out(Module& module) {
           placement.offsets.try_emplace(inst.attribute, placement.bytes).second) {
         Allocation& allocation = module.allocations[inst.attribute];
         allocation.alignment = std::max(allocation.alignment, kVectorBytes);
-        placement.bytes += (allocation.bytes + kVectorBytes - 1) & -kVectorBytes;
+        placement.bytes += allocation.padded_bytes();
       }
     });
   }

@@ -14,10 +14,6 @@ using llvm::Value;
 /// Processors gather, and move under a mask, only elements of at least this size.
 constexpr std::int64_t kMaskableBytes = 4;
 
-std::int64_t padded_bytes(const ir::Allocation& allocation) {
-  return (allocation.bytes + allocation.alignment - 1) & -allocation.alignment;
-}
-
 }  // namespace
 
 GangMemory::GangMemory(Unit& unit, HostTarget& target, const Lanes& lanes, const Divergence& divergence,
@@ -68,8 +64,8 @@ Spread GangMemory::address_of(std::int64_t allocation) const {
   if (row.space != ir::Space::Local) {
     return {.held = base};
   }
-  return {
-      .progression = {{base, interleaved_.contains(allocation) ? 0 : padded_bytes(row), builder_.getTrue()}}};
+  return {.progression = {
+              {base, interleaved_.contains(allocation) ? 0 : row.padded_bytes(), builder_.getTrue()}}};
 }
 
 GangMemory::Part GangMemory::part_of(const Inst& inst, int index, Value* mask) const {

@@ -49,11 +49,9 @@ std::string_view find_obstacle(const ir::Module& module, const ir::Traits& trait
 }
 
 bool collectives_suit(const ir::Function& kernel, const Divergence& divergence) {
-  bool suit = divergence.meets_in_step();
-  kernel.walk(ir::Function::kBody, [&](ir::InstId, const ir::Inst& inst) {
-    suit = suit && (ir::info(inst.op).effect != ir::Effect::Converges || suits_gang(inst, divergence));
+  return divergence.meets_in_step() && !kernel.contains(ir::Function::kBody, [&](const ir::Inst& inst) {
+    return ir::info(inst.op).effect == ir::Effect::Converges && !suits_gang(inst, divergence);
   });
-  return suit;
 }
 
 // Several vectors give the processor independent work, and share the scalar instructions among more threads.

@@ -92,8 +92,7 @@ class Profile {
 
   void visit_access(const Inst& inst, double weight) {
     const Dependence::Mask varies = dependence_.of(inst.operands[0]) | dependence_.of(inst.operands[1]);
-    const std::int64_t element =
-        byte_size(kernel_.type_of(inst.op == Op::Load ? inst.result() : inst.operands.back()));
+    const std::int64_t element = byte_size(kernel_.type_of(inst.moved_value()));
     std::array<std::int64_t, 2> bytes_along{};
     std::vector<Linear::Term> others;
     bool gathers = (dependence_.of(inst.operands[0]) & kAlongX) != 0;
@@ -211,8 +210,8 @@ Lanes choose_block_lanes(const Module& module, const Layout& layout, const Dim3&
 
 bool prefers_square_warps(const Module& module) {
   const Profile profile(module);
-  bool loads = false;
-  module.kernel().walk(Function::kBody, [&](InstId, const Inst& inst) { loads |= inst.op == Op::Load; });
+  const bool loads =
+      module.kernel().contains(Function::kBody, [](const Inst& inst) { return inst.op == Op::Load; });
   return profile.loops_part_along == (kAlongX | kAlongY) && !loads;
 }
 
