@@ -35,7 +35,7 @@ def _parse_arguments():
     option("--jobs", type=int, default=1, help="how many processes")
     option("--devices", nargs="+", help="cpu, cuda:N, or ptxas to assemble the PTX; by default all present")
     option("--tunings", nargs="+", choices=compare.TUNINGS, default=compare.TUNINGS)
-    option("--rotate", action="store_true", help="give each kernel one device and tuning, in turn")
+    option("--rotate", action="store_true", help="give each kernel one tuning on each device, in turn")
     option("--shrink", type=float, default=30, metavar="SECONDS", help="for each failure")
     option("--failures", type=int, default=10, help="stop after this many")
     option("--save", type=Path, metavar="FOLDER", help="where to write the cases that fail")
@@ -104,8 +104,16 @@ class Campaign:
             self._arguments.save.mkdir(parents=True, exist_ok=True)
             (self._arguments.save / f"{seed}.case").write_text(text, encoding="utf-8")
 
+    def _settings_for(self, seed):
+        if not self._arguments.rotate:
+            return self._settings
+        by_device = collections.defaultdict(list)
+        for setting in self._settings:
+            by_device[setting[0]].append(setting)
+        return [choices[seed % len(choices)] for choices in by_device.values()]
+
     def _try(self, sandbox, seed):
-        settings = [self._settings[seed % len(self._settings)]] if self._arguments.rotate else self._settings
+        settings = self._settings_for(seed)
         try:
             result = sandbox.call(trials.attempt, self._recipe(seed), settings)
         except CrashError as crash:
@@ -132,9 +140,10 @@ class Campaign:
             finally:
                 self._seeds = iter(())
         totals = self._totals
+        devices = " and ".join(dict.fromkeys(device for device, _ in self._settings))
         print(
-            f"{totals['kernels']} kernels, {totals['launches']} launches ({totals['errors']} must raise), "
-            f"{totals['failures']} failures in {time.monotonic() - self._started:.0f} s"
+            f"{totals['kernels']} kernels on {devices}, {totals['launches']} launches "
+            f"({totals['errors']} must raise), {totals['failures']} failures in {time.monotonic() - self._started:.0f} s"
         )
         return totals["failures"]
 
