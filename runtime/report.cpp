@@ -38,6 +38,23 @@ Reporter::Reporter(const ir::Module& module)
       sites_(module.sites),
       files_(module.files) {}
 
+SourcePosition Reporter::position_of(ir::Location location) const {
+  if (location.line == 0 || location.file >= files_.size()) {
+    return {};
+  }
+  return {files_[location.file]->name, static_cast<int>(location.line),
+          static_cast<int>(location.offset) + 1};
+}
+
+std::string Reporter::quote(ir::Location location) const {
+  const SourcePosition position = position_of(location);
+  if (position.line == 0) {
+    return {};
+  }
+  return fmt::format(", at {}:{}\n    {}", position.filename, position.line,
+                     without_indent(files_[location.file]->line(position.line)));
+}
+
 bool Reporter::has_site(std::int64_t site) const {
   return site >= 0 && static_cast<std::size_t>(site) < sites_.size();
 }
@@ -76,15 +93,7 @@ Error Reporter::failure(const codegen::FailureRecord& record) const {
   std::string text = message(record.site, record.values);
   text += text.empty() ? "" : "\n  ";
   text += fmt::format("in kernel '{}', thread {}", kernel_name_, describe_thread(record, axes_));
-
-  SourcePosition position;
-  if (site.location.line > 0 && site.location.file < files_.size()) {
-    const SourceFile& file = *files_[site.location.file];
-    position = {file.name, static_cast<int>(site.location.line), static_cast<int>(site.location.offset) + 1};
-    text +=
-        fmt::format(", at {}:{}\n    {}", file.name, position.line, without_indent(file.line(position.line)));
-  }
-  return {site.kind, text, position, site.raised};
+  return {site.kind, text + quote(site.location), position_of(site.location), site.raised};
 }
 
 }  // namespace cudapy::runtime

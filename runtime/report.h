@@ -23,6 +23,11 @@ class Reporter {
   /// The error for a failed check: the message with its values, then the file, line, kernel and thread.
   Error failure(const codegen::FailureRecord& record) const;
 
+  /// Empty for code that has no source, as is `quote`.
+  SourcePosition position_of(ir::Location location) const;
+  /// Ends a sentence with ", at file:line", and then the text of that line.
+  std::string quote(ir::Location location) const;
+
   bool has_site(std::int64_t site) const;
   /// How many values the site's message takes.
   std::size_t value_count(std::int64_t site) const;

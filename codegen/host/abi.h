@@ -51,6 +51,7 @@ struct Strand {
   std::int32_t depth;  ///< Frames in use.
 
   // Only under `Target::sanitize`, where all code is resumable.
+  std::uint32_t present;        ///< The lanes that came to its last barrier or `return`.
   std::int32_t ran_off_end;     ///< Set at the kernel's last `return`.
   std::int32_t shared_is_set;   ///< Non-zero if every byte of shared memory has been written.
   std::int32_t locals_are_set;  ///< The same, for its local arrays.
@@ -100,14 +101,22 @@ inline constexpr Hook<std::int32_t(void* owner, std::int64_t service, ir::Word* 
 /// lowers again. Null ends the strand.
 inline constexpr Hook<void*(Strand* strand, std::int64_t bytes)> kPushFrame{"cudapy.push_frame"};
 
-// Only under `Target::sanitize`.
-/// `addresses` has one for each lane, and `lanes` is a mask.
-inline constexpr Hook<void(Strand* strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                           std::uint32_t lanes)>
-    kAccess{"cudapy.access"};
-inline constexpr Hook<void(Strand* strand, std::int64_t instruction)> kFence{"cudapy.fence"};
-inline constexpr Hook<void(Strand* strand, std::int64_t allocation, std::uintptr_t address)> kLocal{
-    "cudapy.local"};
+// Only under `Target::sanitize`. In each, `lanes` is a mask of the strand's threads that take part.
+/// `addresses` has one for each lane.
+using AccessHook = Hook<void(Strand* strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                             std::uint32_t lanes)>;
+inline constexpr AccessHook kAccess{"cudapy.access"};
+/// For an access that cannot race, but may find its memory unset.
+inline constexpr AccessHook kQuietAccess{"cudapy.quiet_access"};
+inline constexpr Hook<void(Strand* strand, std::int64_t instruction, std::uint32_t lanes)> kFence{
+    "cudapy.fence"};
+/// A warp operation of a gang, which does not stop for it. `mask` is the operation's own.
+inline constexpr Hook<void(Strand* strand, std::int64_t instruction, std::uint32_t mask, std::uint32_t lanes)>
+    kGangMeeting{"cudapy.gang_meeting"};
+/// Room has been made for a local array. The lanes' copies take turns, `grain` bytes at a time.
+inline constexpr Hook<void(Strand* strand, std::int64_t allocation, std::uintptr_t address,
+                           std::int64_t grain)>
+    kLocal{"cudapy.local"};
 
 /// The instructions of a module, by the numbers that code reports them under.
 std::vector<const ir::Inst*> number_instructions(const ir::Module& module);

@@ -139,7 +139,7 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
     case Op::Sleep:
       return {};
     case Op::Fence:
-      fence(inst);
+      fence(inst, builder_.getTrue());
       return {};
     case Op::Barrier:
     case Op::GridBarrier:
@@ -171,9 +171,16 @@ Results HostTarget::request(const ir::Function& function, const ir::Inst& inst, 
   return results;
 }
 
-void HostTarget::fence(const ir::Inst& inst) {
+void HostTarget::tell_sanitizer(std::string_view hook, const ir::Inst& inst, Operands details, Value* mask) {
+  Results arguments{strand_, builder_.getInt64(numbers_.at(&inst))};
+  llvm::append_range(arguments, details);
+  arguments.push_back(builder_.CreateZExt(mask, builder_.getInt32Ty()));
+  call_external(unit_, hook, builder_.getVoidTy(), arguments);
+}
+
+void HostTarget::fence(const ir::Inst& inst, Value* mask) {
   if (device_.sanitize) {
-    call_external(unit_, kFence.name, builder_.getVoidTy(), {strand_, builder_.getInt64(numbers_.at(&inst))});
+    tell_sanitizer(kFence.name, inst, {}, mask);
     return;
   }
   // A block never leaves its operating-system thread.
@@ -249,20 +256,19 @@ void HostTarget::observe_lanes(const ir::Inst& access, llvm::function_ref<Value*
   if (!device_.sanitize || watches_.at(&access) == Watch::Never) {
     return;
   }
+  const Watch watch = watches_.at(&access);
   const auto tell = [&] {
     Value* all = addresses();
     Value* slot = stack_slot(builder_, all->getType());
     builder_.CreateLifetimeStart(slot);
     builder_.CreateStore(all, slot);
-    call_external(unit_, kAccess.name, builder_.getVoidTy(),
-                  {strand_, builder_.getInt64(numbers_.at(&access)), slot,
-                   builder_.CreateZExt(mask, builder_.getInt32Ty())});
+    tell_sanitizer((watch == Watch::Always ? kAccess : kQuietAccess).name, access, slot, mask);
     builder_.CreateLifetimeEnd(slot);
   };
-  if (watches_.at(&access) == Watch::Always) {
+  if (watch == Watch::Always) {
     tell();
   } else {
-    const bool is_shared = watches_.at(&access) == Watch::WhileSharedIsUnset;
+    const bool is_shared = watch == Watch::WhileSharedIsUnset;
     Value* is_set = strand().load(builder_.getInt32Ty(), is_shared ? offsetof(Strand, shared_is_set)
                                                                    : offsetof(Strand, locals_are_set));
     if_rarely(builder_, builder_.CreateIsNull(is_set), tell);
@@ -276,9 +282,27 @@ void HostTarget::observe_return(const ir::Inst& exit) {
 }
 
 void HostTarget::observe_local(std::size_t allocation, Value* address) {
+  if (lanes_ == 1) {
+    observe_local_copies(allocation, address, 1);
+  }
+}
+
+void HostTarget::observe_local_copies(std::size_t allocation, Value* address, std::int64_t grain) {
   if (device_.sanitize) {
     call_external(unit_, kLocal.name, builder_.getVoidTy(),
-                  {strand_, builder_.getInt64(allocation), address});
+                  {strand_, builder_.getInt64(allocation), address, builder_.getInt64(grain)});
+  }
+}
+
+void HostTarget::observe_meeting(const ir::Inst& inst, Value* named, Value* mask) {
+  if (device_.sanitize) {
+    tell_sanitizer(kGangMeeting.name, inst, named, mask);
+  }
+}
+
+void HostTarget::observe_presence(Value* mask) {
+  if (device_.sanitize) {
+    strand().store(builder_.CreateZExt(mask, builder_.getInt32Ty()), offsetof(Strand, present));
   }
 }
 

@@ -35,6 +35,14 @@ class HostTarget : public Target {
 
   /// As `observe`, for the lanes of a mask. `addresses` gives one pointer, or a vector of them.
   void observe_lanes(const ir::Inst& access, llvm::function_ref<llvm::Value*()> addresses, llvm::Value* mask);
+  /// As `observe_local`, for a gang. See `kLocal`.
+  void observe_local_copies(std::size_t allocation, llvm::Value* address, std::int64_t grain);
+  /// The lanes of `mask` do a warp operation that names those of `named`.
+  void observe_meeting(const ir::Inst& inst, llvm::Value* named, llvm::Value* mask);
+  /// The lanes of a gang that come to a barrier or a `return`.
+  void observe_presence(llvm::Value* mask);
+  /// For the lanes of a mask.
+  void fence(const ir::Inst& inst, llvm::Value* mask);
 
   std::vector<llvm::Type*> context_types() const override { return {builder_.getPtrTy()}; }
   void begin_function(Operands context) override { strand_ = context[0]; }
@@ -59,7 +67,8 @@ class HostTarget : public Target {
   llvm::Value* launch_word(std::size_t offset, int index = 0);
   llvm::Value* owner() const { return strand().pointer(offsetof(Strand, owner)); }
   Results request(const ir::Function& function, const ir::Inst& inst, Operands words);
-  void fence(const ir::Inst& inst);
+  /// Calls one of the sanitizer's hooks about an instruction.
+  void tell_sanitizer(std::string_view hook, const ir::Inst& inst, Operands details, llvm::Value* mask);
   Results warp_operation(const ir::Function& function, const ir::Inst& inst, Operands operands);
   void suspend(std::int32_t stop);
 

@@ -50,9 +50,12 @@ void Block::tell_check(Strand* strand, Arguments... arguments) {
 }
 
 std::vector<abi::Symbol> Block::hooks() {
-  return {abi::kPushFrame.bind(push_frame), abi::kAccess.bind(tell_check<&BlockCheck::access>),
+  return {abi::kPushFrame.bind(push_frame),
+          abi::kAccess.bind(tell_check<&BlockCheck::access>),
+          abi::kQuietAccess.bind(tell_check<&BlockCheck::quiet_access>),
+          abi::kGangMeeting.bind(tell_check<&BlockCheck::gang_meeting>),
           abi::kFence.bind(tell_check<&BlockCheck::fence>),
-          abi::kLocal.bind(tell_check<&BlockCheck::add_local>)};
+          abi::kLocal.bind(tell_check<&BlockCheck::local>)};
 }
 
 std::byte* Block::allocate(std::int64_t bytes) {

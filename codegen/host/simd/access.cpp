@@ -28,17 +28,28 @@ GangMemory::GangMemory(Unit& unit, HostTarget& target, const Lanes& lanes, const
       scalar_(unit, target, values.scalar_arithmetic()) {
   kernel_.walk(ir::Function::kBody, [&](ir::InstId, const Inst& inst) {
     if (inst.op == Op::Address && !allocations_.contains(inst.attribute)) {
-      allocations_[inst.attribute] = scalar_.allocate(inst.attribute, lanes.count());
-      if (can_interleave(inst.attribute)) {
-        interleaved_.insert(inst.attribute);
-      }
+      allocate(inst.attribute);
     }
   });
 }
 
-// Its address must go nowhere but into accesses, all to whole elements of one size.
-bool GangMemory::can_interleave(std::int64_t allocation) const {
-  bool can = module_.allocations[allocation].space == ir::Space::Local;
+void GangMemory::allocate(std::int64_t allocation) {
+  const ir::Allocation& row = module_.allocations[allocation];
+  Value* address = allocations_[allocation] = scalar_.allocate(allocation, lanes_.count());
+  if (row.space != ir::Space::Local) {
+    return;
+  }
+  const std::int64_t element_bytes = interleaving_bytes(allocation);
+  if (element_bytes != 0) {
+    interleaved_.insert(allocation);
+  }
+  target_.observe_local_copies(allocation, address, element_bytes != 0 ? element_bytes : padded_bytes(row));
+}
+
+// The size of a local array's elements, if its address goes nowhere but into accesses, all to whole elements
+// of one size. Otherwise 0.
+std::int64_t GangMemory::interleaving_bytes(std::int64_t allocation) const {
+  bool can = true;
   std::int64_t size = 0;
   kernel_.walk(ir::Function::kBody, [&](ir::InstId, const Inst& inst) {
     for (std::size_t i = 0; can && i < inst.operands.size(); ++i) {
@@ -55,7 +66,7 @@ bool GangMemory::can_interleave(std::int64_t allocation) const {
       }
     }
   });
-  return can;
+  return can ? size : 0;
 }
 
 Spread GangMemory::address_of(std::int64_t allocation) const {

@@ -37,7 +37,8 @@ class GangMemory {
     llvm::Align alignment() const { return llvm::Align(std::min(layout.alignment, bytes)); }
   };
 
-  bool can_interleave(std::int64_t allocation) const;
+  void allocate(std::int64_t allocation);
+  std::int64_t interleaving_bytes(std::int64_t allocation) const;
   Part part_of(const ir::Inst& inst, int index, llvm::Value* mask) const;
   std::optional<Progression> progression_of(const Part& part);
   std::optional<Progression> guess_offsets(const Part& part);

@@ -7,8 +7,10 @@ namespace cudapy::codegen::host {
 using ir::Op;
 using llvm::Value;
 
-bool suits_gang(const ir::Inst& collective, const Divergence& divergence) {
-  if (collective.op == Op::Shuffle || collective.op == Op::Vote) {
+bool suits_gang(const ir::Inst& collective, const Divergence& divergence, const ir::Target& target) {
+  // Lanes that run in step need nothing of a warp barrier, so only the sanitizer reads its mask.
+  if (collective.op == Op::Shuffle || collective.op == Op::Vote ||
+      (collective.op == Op::WarpBarrier && target.sanitize)) {
     return !divergence.varies(collective.operands[0]);
   }
   return collective.op != Op::Match;
@@ -20,6 +22,11 @@ Results GangCollectives::emit(const ir::Inst& inst, Value* mask) {
     return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop,
                                          builder_.CreateAnd(mask, lanes_.to_mask(holds)));
   };
+  if (inst.op == Op::WarpBarrier || inst.op == Op::Shuffle || inst.op == Op::Vote) {
+    target_.observe_meeting(inst, values_.get(inst.operands[0]), mask);
+  } else {
+    target_.observe_presence(mask);
+  }
   switch (inst.op) {
     case Op::WarpBarrier:
       return {};

@@ -7,7 +7,7 @@
 namespace cudapy::codegen::host {
 
 /// Whether a gang can do an op that converges.
-bool suits_gang(const ir::Inst& collective, const Divergence& divergence);
+bool suits_gang(const ir::Inst& collective, const Divergence& divergence, const ir::Target& target);
 
 /// Barriers and warp operations, where `mask` holds every lane that has not ended. For a warp operation the
 /// gang is the warp, so no other strand is involved.

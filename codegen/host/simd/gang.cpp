@@ -154,6 +154,7 @@ class GangEmitter {
     if (inst.op == Op::Fail) {
       instructions_.fail(inst, mask_);
     } else if (divergence_.ends_thread(id)) {
+      target_.observe_presence(mask_);
       target_.observe_return(inst);
       builder_.CreateBr(idle_);
     } else {

@@ -39,7 +39,7 @@ void GangInstructions::emit(const Inst& inst, Value* mask) {
     fail_where(inst,
                builder_.CreateAnd(mask, builder_.CreateNot(values_.mask_of(values_[inst.operands[0]]))));
   } else if (inst.op == Op::Fence) {
-    target_.effect(kernel_, inst, {});
+    target_.fence(inst, mask);
   }
 }
 

@@ -27,7 +27,7 @@ int size_of(const ir::Function& function) {
   return size;
 }
 
-std::string_view find_obstacle(const ir::Module& module, const ir::Traits& traits, const ir::Target& target) {
+std::string_view find_obstacle(const ir::Module& module, const ir::Traits& traits) {
   const ir::Schedule& schedule = module.schedule;
   const Dim3 block = schedule.block.value_or(kWarpSize);
   const std::pair<bool, std::string_view> obstacles[] = {
@@ -41,16 +41,14 @@ std::string_view find_obstacle(const ir::Module& module, const ir::Traits& trait
       {block.x < kFewestLanes, "the block is too narrow"},
       {traits.uses_warps && block.x % kWarpSize != 0 && block.x != block.volume(),
        "warps span the rows of the block"},
-      {target.sanitize && (traits.uses_warps || traits.uses_fences || traits.uses_local),
-       "the sanitizer follows this kernel thread by thread"},
   };
   const auto* found = std::ranges::find_if(obstacles, [](const auto& obstacle) { return obstacle.first; });
   return found == std::end(obstacles) ? std::string_view() : found->second;
 }
 
-bool collectives_suit(const ir::Function& kernel, const Divergence& divergence) {
+bool collectives_suit(const ir::Function& kernel, const Divergence& divergence, const ir::Target& target) {
   return divergence.meets_in_step() && !kernel.contains(ir::Function::kBody, [&](const ir::Inst& inst) {
-    return ir::info(inst.op).effect == ir::Effect::Converges && !suits_gang(inst, divergence);
+    return ir::info(inst.op).effect == ir::Effect::Converges && !suits_gang(inst, divergence, target);
   });
 }
 
@@ -96,12 +94,12 @@ Cost estimate(const ir::Function& kernel, const Divergence& divergence, ir::Regi
 
 Width choose_width(const ir::Module& module, const ir::Target& target) {
   const ir::Traits traits = ir::find_traits(module);
-  if (const std::string_view obstacle = find_obstacle(module, traits, target); !obstacle.empty()) {
+  if (const std::string_view obstacle = find_obstacle(module, traits); !obstacle.empty()) {
     return {.obstacle = obstacle};
   }
   const int lanes = traits.uses_warps ? kWarpSize : preferred_lanes(module);
   const Divergence divergence(module, target, lanes);
-  if (!collectives_suit(module.kernel(), divergence)) {
+  if (!collectives_suit(module.kernel(), divergence, target)) {
     return {.obstacle = "neighbouring threads may differ at a barrier or a warp operation"};
   }
   // Code that stops pays for each strand, so gangs are the better way whatever it does.

@@ -1,6 +1,7 @@
 #include "runtime/cpu/sanitizer/block_check.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace cudapy::runtime::cpu {
 namespace {
@@ -17,29 +18,84 @@ bool has_returned_early(const Strand& strand) {
 
 BlockCheck::BlockCheck(const Launch& launch, std::span<Strand* const> strands)
     : code_(launch.code()),
+      sanitizer_(*launch.sanitizer()),
       block_(launch.frame().block),
       findings_(code_, launch.frame()),
       strands_(strands),
-      order_(launch.sanitizer()->order, code_.traits, static_cast<std::uint32_t>(block_.volume())),
-      memory_(launch, order_, strands.front()->shared) {}
+      kinds_(abi::classify_accesses(code_.module)),
+      shared_(code_.module, strands.front()->shared, launch.frame().dynamic_shared_bytes),
+      order_(sanitizer_.order, code_.traits, static_cast<std::uint32_t>(block_.volume())),
+      unset_(code_, findings_, order_, shared_),
+      races_(code_, findings_, order_, shared_, sanitizer_.global_memory) {}
 
 void BlockCheck::begin(std::int64_t block) {
   order_.begin(static_cast<std::uint32_t>(block));
-  memory_.begin();
+  unset_.begin();
+  grid_phase_ = 0;
   for (Strand* strand : strands_) {
+    strand->present = 1;
     strand->ran_off_end = 0;
   }
   share_whether_set();
 }
 
-void BlockCheck::share_whether_set() const {
-  for (Strand* strand : strands_) {
-    strand->shared_is_set = static_cast<std::int32_t>(memory_.shared_is_all_set());
+void BlockCheck::end() {
+  unset_.report();
+  if (code_.traits.uses_grid_barrier && !sanitizer_.first_at_end) {
+    const auto found =
+        std::ranges::find_if(strands_, [](const Strand* strand) { return strand->ran_off_end != 0; });
+    if (found != strands_.end()) {
+      sanitizer_.first_at_end = {position_of(**found), grid_phase_};
+    }
   }
 }
 
-void BlockCheck::fence(const Strand& strand, std::int64_t instruction) {
-  order_.fence(thread_of(strand), code_.instructions[instruction]->attribute_as<ir::FenceScope>());
+void BlockCheck::share_whether_set() const {
+  for (Strand* strand : strands_) {
+    strand->shared_is_set = static_cast<std::int32_t>(unset_.shared_is_all_set());
+  }
+}
+
+Access BlockCheck::describe(const Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                            std::uint32_t lanes) const {
+  return {static_cast<std::uint32_t>(instruction), kinds_[instruction], thread_of(strand), lanes, addresses};
+}
+
+void BlockCheck::access(Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                        std::uint32_t lanes) {
+  Access access = describe(strand, instruction, addresses, lanes);
+  access.lanes = unset_.follow(access);
+  if (access.lanes != 0) {
+    races_.follow(access);
+  }
+}
+
+void BlockCheck::quiet_access(Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                              std::uint32_t lanes) {
+  unset_.follow(describe(strand, instruction, addresses, lanes));
+  strand.locals_are_set = static_cast<std::int32_t>(unset_.locals_are_all_set(thread_of(strand)));
+}
+
+void BlockCheck::local(Strand& strand, std::int64_t allocation, std::uintptr_t address, std::int64_t grain) {
+  unset_.add_local(thread_of(strand), strand.lanes, allocation, address, grain);
+  strand.locals_are_set = 0;
+}
+
+void BlockCheck::fence(const Strand& strand, std::int64_t instruction, std::uint32_t lanes) {
+  const auto scope = code_.instructions[instruction]->attribute_as<ir::FenceScope>();
+  for_each_lane(lanes, [&](int lane) { order_.fence(thread_of(strand) + lane, scope); });
+}
+
+// The lanes that are not here have returned, so none can be missed.
+void BlockCheck::gang_meeting(const Strand& strand, std::int64_t instruction, std::uint32_t mask,
+                              std::uint32_t lanes) {
+  for_each_lane(lanes & ~mask, [&](int lane) {
+    throw findings_.unnamed_lane(
+        order_.trace(thread_of(strand) + lane, static_cast<std::uint32_t>(instruction)), mask);
+  });
+  if (code_.instructions[instruction]->op == ir::Op::WarpBarrier) {
+    order_.pass_warp_barrier(thread_of(strand), lanes);
+  }
 }
 
 Trace BlockCheck::position_of(const Strand& strand) const {
@@ -47,10 +103,11 @@ Trace BlockCheck::position_of(const Strand& strand) const {
   const auto instruction = strand.stop >= 0
                                ? strand.stop
                                : std::ranges::find(code_.instructions, last) - code_.instructions.begin();
-  return order_.trace(thread_of(strand), static_cast<std::uint32_t>(instruction));
+  return order_.trace(thread_of(strand) + std::countr_zero(strand.present),
+                      static_cast<std::uint32_t>(instruction));
 }
 
-void BlockCheck::check_attendance() const {
+Trace BlockCheck::check_attendance() const {
   const Strand& waiting =
       **std::ranges::find_if(strands_, [](const Strand* strand) { return strand->stop >= 0; });
   for (const Strand* other : strands_) {
@@ -58,8 +115,20 @@ void BlockCheck::check_attendance() const {
       throw findings_.divergent_barrier(position_of(waiting), position_of(*other));
     }
   }
-  memory_.report_unset_read();
+  unset_.report();
   share_whether_set();
+  return position_of(waiting);
+}
+
+void BlockCheck::check_grid_attendance(const Trace& waiting) {
+  if (const auto& ended = sanitizer_.first_at_end; ended && ended->grid_phase < grid_phase_) {
+    throw findings_.divergent_barrier(waiting, ended->position);
+  }
+  std::optional<Sanitizer::Sighting>& other = sanitizer_.last_past_grid_barrier;
+  if (other && other->grid_phase == grid_phase_ && other->position.instruction != waiting.instruction) {
+    throw findings_.divergent_barrier(other->position, waiting);
+  }
+  other = {waiting, grid_phase_};
 }
 
 void BlockCheck::pass_barrier() {
@@ -68,7 +137,8 @@ void BlockCheck::pass_barrier() {
 }
 
 void BlockCheck::pass_grid_barrier(std::int64_t phase) {
-  check_attendance();
+  grid_phase_ = phase;
+  check_grid_attendance(check_attendance());
   order_.pass_grid_barrier(phase);
 }
 

@@ -2,8 +2,12 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
-#include "runtime/cpu/sanitizer/memory_check.h"
+#include "runtime/cpu/launch.h"
+#include "runtime/cpu/sanitizer/race_check.h"
+#include "runtime/cpu/sanitizer/sanitizer.h"
+#include "runtime/cpu/sanitizer/unset_check.h"
 #include "runtime/cpu/warp.h"
 
 namespace cudapy::runtime::cpu {
@@ -15,18 +19,17 @@ class BlockCheck {
 
   void begin(std::int64_t block);
   /// Also when a thread has failed, which a read of unset memory may have caused.
-  void end() const { memory_.report_unset_read(); }
+  void end();
 
+  // The hooks of the same names in `abi`.
   void access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-              std::uint32_t lanes) {
-    memory_.access(thread_of(strand), static_cast<std::uint32_t>(instruction), addresses, lanes);
-    strand.locals_are_set = static_cast<std::int32_t>(memory_.locals_are_all_set(thread_of(strand)));
-  }
-  void add_local(abi::Strand& strand, std::int64_t allocation, std::uintptr_t address) {
-    memory_.add_local(thread_of(strand), allocation, address);
-    strand.locals_are_set = 0;
-  }
-  void fence(const abi::Strand& strand, std::int64_t instruction);
+              std::uint32_t lanes);
+  void quiet_access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                    std::uint32_t lanes);
+  void local(abi::Strand& strand, std::int64_t allocation, std::uintptr_t address, std::int64_t grain);
+  void fence(const abi::Strand& strand, std::int64_t instruction, std::uint32_t lanes);
+  void gang_meeting(const abi::Strand& strand, std::int64_t instruction, std::uint32_t mask,
+                    std::uint32_t lanes);
 
   // Each is called just before the strands that wait go on.
   void pass_barrier();
@@ -40,15 +43,24 @@ class BlockCheck {
   }
   /// Where a strand waits, or the `return` that it has reached.
   Trace position_of(const abi::Strand& strand) const;
-  void check_attendance() const;
+  Access describe(const abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
+                  std::uint32_t lanes) const;
+  /// Gives where the block waits.
+  Trace check_attendance() const;
+  void check_grid_attendance(const Trace& waiting);
   void share_whether_set() const;
 
   const Code& code_;
+  Sanitizer& sanitizer_;
   const Dim3 block_;
   const Findings findings_;
   std::span<abi::Strand* const> strands_;
+  const std::vector<abi::AccessKind> kinds_;
+  const SharedMemory shared_;
   BlockOrder order_;
-  MemoryCheck memory_;
+  UnsetCheck unset_;
+  RaceCheck races_;
+  std::int64_t grid_phase_ = 0;
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
+#include <cudapy/dtype.hpp>
 #include <numeric>
 
 #include "ir/analysis/origins.h"
@@ -51,8 +53,26 @@ struct Axis {
   std::int64_t stride;
 };
 
-/// The index of the element that lies `offset` elements from the first, if there is one.
-std::optional<std::string> index_at(std::int64_t offset, const std::vector<Axis>& axes) {
+std::vector<Axis> axes_of(const ir::Module& module, const abi::LaunchFrame& frame, std::size_t param) {
+  std::size_t rank = 0;
+  while (param + 1 + rank < module.params.size() &&
+         module.params[param + 1 + rank].role == ir::Param::Role::Extent) {
+    ++rank;
+  }
+  std::vector<Axis> axes;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    axes.push_back({static_cast<std::int64_t>(frame.params[param + 1 + axis]),
+                    static_cast<std::int64_t>(frame.params[param + 1 + rank + axis])});
+  }
+  return axes;
+}
+
+/// The index of the element that holds `address`, if there is one, in the array that starts at `first`.
+std::optional<std::string> index_of(std::uintptr_t address, std::uintptr_t first, std::int64_t item_bytes,
+                                    const std::vector<Axis>& axes) {
+  const auto bytes = static_cast<std::int64_t>(address - first);
+  const std::int64_t item = std::max<std::int64_t>(item_bytes, 1);
+  std::int64_t offset = (bytes - (bytes < 0 ? item - 1 : 0)) / item;
   std::vector<std::size_t> order(axes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](std::size_t axis) { return std::abs(axes[axis].stride); });
@@ -105,17 +125,13 @@ SanitizerError::Party Findings::party(const Trace& trace) const {
   for (int axis = 0; axis < 3; ++axis) {
     party.thread[code_.module.schedule.axes[axis]] = block[axis] * frame_.block[axis] + thread[axis];
   }
-  const ir::Location location = code_.instructions[trace.instruction]->location;
-  if (location.line > 0 && location.file < code_.module.files.size()) {
-    party.position = {code_.module.files[location.file]->name, static_cast<int>(location.line),
-                      static_cast<int>(location.offset) + 1};
-  }
+  party.position = code_.reporter.position_of(code_.instructions[trace.instruction]->location);
   return party;
 }
 
 std::string Findings::describe(const Trace& trace) const {
   const ir::Inst& inst = *code_.instructions[trace.instruction];
-  const auto [position, thread] = party(trace);
+  const Dim3 thread = party(trace).thread;
   Dim3 threads;
   for (int axis = 0; axis < 3; ++axis) {
     threads[code_.module.schedule.axes[axis]] = frame_.grid[axis] * frame_.block[axis];
@@ -126,30 +142,32 @@ std::string Findings::describe(const Trace& trace) const {
                         show(unravel(trace.thread % frame_.block.volume(), frame_.block), frame_.block),
                         show(unravel(block_of(trace), frame_.grid), frame_.grid));
   }
-  text += fmt::format(" {}", action_of(inst.op));
-  if (position.line > 0) {
-    std::string_view line = code_.module.files[inst.location.file]->line(position.line);
-    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    text += fmt::format(", at {}:{}\n    {}", position.filename, position.line, line);
-  }
-  return text;
+  return fmt::format("{} {}{}", text, action_of(inst.op), code_.reporter.quote(inst.location));
 }
 
 std::optional<std::string> Findings::element_of_param(std::size_t param, std::uintptr_t address) const {
-  const std::vector<ir::Param>& params = code_.module.params;
-  std::size_t rank = 0;
-  while (param + 1 + rank < params.size() && params[param + 1 + rank].role == ir::Param::Role::Extent) {
-    ++rank;
+  const ir::Param& array = code_.module.params[param];
+  const std::optional<std::string> index =
+      index_of(address, frame_.params[param], array.item_bytes, axes_of(code_.module, frame_, param));
+  return index ? std::optional(array.name + *index) : std::nullopt;
+}
+
+std::optional<std::string> Findings::element_of_row(std::size_t param, std::uintptr_t address,
+                                                    std::int64_t item_bytes) const {
+  const ir::Param& array = code_.module.params[param];
+  const std::vector<Axis> axes = axes_of(code_.module, frame_, param);
+  if (axes.size() != 1 || array.item_bytes != sizeof(DType::Row)) {
+    return std::nullopt;
   }
-  std::vector<Axis> axes;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    axes.push_back({static_cast<std::int64_t>(frame_.params[param + 1 + axis]),
-                    static_cast<std::int64_t>(frame_.params[param + 1 + rank + axis])});
+  const auto* rows = std::bit_cast<const DType::Row*>(frame_.params[param]);
+  for (std::int64_t number = 0; number < axes[0].extent; ++number) {
+    const DType::Row& row = rows[number * axes[0].stride];
+    if (const std::optional<std::string> index = index_of(address, reinterpret_cast<std::uintptr_t>(row.data),
+                                                          item_bytes, {{row.extent, row.stride}})) {
+      return fmt::format("{}[{}]{}", array.name, number, *index);
+    }
   }
-  const auto bytes = static_cast<std::int64_t>(address - frame_.params[param]);
-  const std::int64_t item = std::max<std::int64_t>(params[param].item_bytes, 1);
-  const std::optional<std::string> index = index_at((bytes - (bytes < 0 ? item - 1 : 0)) / item, axes);
-  return index ? std::optional(params[param].name + *index) : std::nullopt;
+  return std::nullopt;
 }
 
 std::string Findings::describe(const Place& place, const Trace& access) const {
@@ -162,7 +180,11 @@ std::string Findings::describe(const Place& place, const Trace& access) const {
   const ir::OriginTable table(code_.module);
   const ir::Origins& origins = table.of(inst.operands[0], function_of(code_.module, inst));
   for (const std::uint32_t param : origins.params) {
-    if (const std::optional<std::string> element = element_of_param(param, place.address)) {
+    std::optional<std::string> element = element_of_param(param, place.address);
+    if (!element && origins.loaded) {
+      element = element_of_row(param, place.address, std::abs(inst.access.scale));
+    }
+    if (element) {
       return *element;
     }
   }
@@ -182,14 +204,16 @@ SanitizerError Findings::make(Fault fault, const std::string& summary, std::init
   return {fault, message + "  " + std::string(advice), std::move(involved)};
 }
 
-SanitizerError Findings::race(const Trace& earlier, const Trace& later, const Place& place) const {
-  const std::string first = describe(place, earlier);
-  const std::string second = describe(place, later);
+SanitizerError Findings::race(const Trace& one, const Trace& other, const Place& place) const {
+  // Which of them ran first is chance, so the report goes by their numbers.
+  const auto [lower, higher] = std::ranges::minmax(one, other, {}, &Trace::thread);
+  const std::string first = describe(place, lower);
+  const std::string second = describe(place, higher);
   const bool has_blocks = code_.traits.needs_whole_blocks();
   return make(
       Fault::Race, "data race on " + (first == second ? first : first + ", which overlaps " + second),
-      {earlier, later},
-      has_blocks && block_of(earlier) == block_of(later)
+      {lower, higher},
+      has_blocks && block_of(one) == block_of(other)
           ? "Nothing orders the two. Put syncthreads() between them, or use atomic operations for both."
           : "Nothing orders the two. Give each thread its own element, use atomic operations for both, or "
             "split the kernel into two launches. A lock or a flag needs threadfence() before it is "
@@ -204,8 +228,10 @@ SanitizerError Findings::unset_read(const Trace& read, const Place& place) const
 SanitizerError Findings::divergent_barrier(const Trace& waiting, const Trace& other) const {
   return make(
       Fault::DivergentBarrier, "divergent barrier", {waiting, other},
-      "Every thread of a block must come to the same barrier. Move it out of the branch or the loop, or "
-      "have the threads that take no part `return` first.");
+      fmt::format(
+          "Every thread of {} must come to the same barrier. Move it out of the branch or the loop, or "
+          "have the threads that take no part `return` first.",
+          block_of(waiting) == block_of(other) ? "a block" : "the grid"));
 }
 
 SanitizerError Findings::absent_lane(const Trace& waiting, std::uint32_t mask, const Trace& other) const {

@@ -23,7 +23,7 @@ class Findings {
  public:
   Findings(const Code& code, const abi::LaunchFrame& frame) : code_(code), frame_(frame) {}
 
-  SanitizerError race(const Trace& earlier, const Trace& later, const Place& place) const;
+  SanitizerError race(const Trace& one, const Trace& other, const Place& place) const;
   SanitizerError unset_read(const Trace& read, const Place& place) const;
   /// `other` waits at another operation, or has reached the kernel's last `return`.
   SanitizerError divergent_barrier(const Trace& waiting, const Trace& other) const;
@@ -36,6 +36,8 @@ class Findings {
   SanitizerError::Party party(const Trace& trace) const;
   std::string describe(const Trace& trace) const;
   std::string describe(const Place& place, const Trace& access) const;
+  std::optional<std::string> element_of_row(std::size_t param, std::uintptr_t address,
+                                            std::int64_t item_bytes) const;
   std::optional<std::string> element_of_param(std::size_t param, std::uintptr_t address) const;
   std::int64_t block_of(const Trace& trace) const { return trace.thread / frame_.block.volume(); }
   std::int64_t lane_of(const Trace& trace) const {

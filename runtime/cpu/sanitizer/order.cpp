@@ -90,7 +90,8 @@ void BlockOrder::fence(std::uint32_t thread, ir::FenceScope scope) {
   }
 }
 
-void BlockOrder::exchange(Mind& mind, std::uintptr_t address) {
+void BlockOrder::exchange(std::uint32_t thread, std::uintptr_t address, Reach reach) {
+  Mind& mind = minds_[thread];
   const auto through = [&](std::int64_t audience, Knowledge fenced) {
     const auto found = launch_.published.find({address, audience});
     const Knowledge there = found == launch_.published.end() ? 0 : found->second;
@@ -99,8 +100,11 @@ void BlockOrder::exchange(Mind& mind, std::uintptr_t address) {
       launch_.published[{address, audience}] = launch_.graph.join(there, fenced);
     }
   };
-  through(-1, mind.fenced_for_launch);
-  through(first_ / threads_, mind.fenced_for_block == mind.fenced_for_launch ? 0 : mind.fenced_for_block);
+  if (reach == Reach::Launch) {
+    through(-1, mind.fenced_for_launch);
+  }
+  const bool is_told = reach == Reach::Launch && mind.fenced_for_block == mind.fenced_for_launch;
+  through(first_ / threads_, is_told ? 0 : mind.fenced_for_block);
 }
 
 }  // namespace cudapy::runtime::cpu

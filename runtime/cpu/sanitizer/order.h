@@ -34,7 +34,9 @@ class BlockOrder {
   BlockOrder(LaunchOrder& launch, const ir::Traits& traits, std::uint32_t threads);
 
   void begin(std::uint32_t block);
-  Time began() const { return began_; }
+  std::uint32_t threads() const { return threads_; }
+  /// When the block last passed a barrier, or else began.
+  Time last_barrier() const { return barrier_; }
   Trace trace(std::uint32_t thread, std::uint32_t instruction) const {
     return {first_ + thread, now_, instruction};
   }
@@ -72,12 +74,11 @@ class BlockOrder {
   void pass_grid_barrier(std::int64_t phase);
   void pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes);
   void fence(std::uint32_t thread, ir::FenceScope scope);
+  /// Who can touch an address. Other blocks have their own shared memory at the same addresses.
+  enum class Reach : std::uint8_t { Block, Launch };
   /// An atomic operation publishes what its thread has fenced, and learns what others have published there.
-  void exchange(std::uint32_t thread, std::uintptr_t address) {
-    if (!minds_.empty()) {
-      exchange(minds_[thread], address);
-    }
-  }
+  /// Only for a kernel that has fences.
+  void exchange(std::uint32_t thread, std::uintptr_t address, Reach reach);
 
  private:
   struct Mind {
@@ -92,7 +93,6 @@ class BlockOrder {
            earlier.time < lanes_met_[thread][other % abi::kWarpSize];
   }
   void pool(Mind& sum, const Mind& part);
-  void exchange(Mind& mind, std::uintptr_t address);
 
   LaunchOrder& launch_;
   std::uint32_t threads_;

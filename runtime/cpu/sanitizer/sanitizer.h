@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "runtime/cpu/sanitizer/order.h"
 #include "runtime/cpu/sanitizer/shadow.h"
@@ -20,6 +21,15 @@ struct Sanitizer {
 
   Shadow global_memory;
   LaunchOrder order;
+
+  /// Where a thread was, and how many grid barriers its block had passed.
+  struct Sighting {
+    Trace position;
+    std::int64_t grid_phase = 0;
+  };
+  // Only in a kernel with grid barriers.
+  std::optional<Sighting> last_past_grid_barrier;
+  std::optional<Sighting> first_at_end;
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -42,28 +42,26 @@ bool ShadowPage::add_unshared(const Stripe& stripe) {
   return true;
 }
 
-void ShadowPage::replace_stripes(std::uintptr_t multiple) {
+void ShadowPage::make_cells(std::uintptr_t multiple) {
   for (const Stripe& stripe : stripes_) {
     multiple |= stripe.begin | stripe.element_bytes;
   }
-  cell_shift_ = std::countr_zero(multiple | kBytes);
+  if (const int shift = std::countr_zero(multiple | kBytes); shift < cell_shift_) {
+    divide_cells(shift);
+  }
   for (const Stripe& stripe : stripes_) {
-    Trace* traces = get(stripe.slot);
-    for (std::uint32_t offset = stripe.begin; offset < stripe.end; offset += cell_bytes()) {
-      traces[offset >> cell_shift_] = stripe.first;
-      traces[offset >> cell_shift_].thread += (offset - stripe.begin) / stripe.element_bytes;
+    Trace* cell = get(stripe.slot) + (stripe.begin >> cell_shift_);
+    Trace trace = stripe.first;
+    for (std::uint32_t offset = stripe.begin; offset < stripe.end; offset += stripe.element_bytes) {
+      cell = std::fill_n(cell, stripe.element_bytes >> cell_shift_, trace);
+      ++trace.thread;
     }
   }
-  stripes_ = std::vector<Stripe>();
+  stripes_.clear();
   has_cells_ = true;
 }
 
-void ShadowPage::divide(std::uintptr_t multiple) {
-  if (!has_cells_) {
-    replace_stripes(multiple);
-    return;
-  }
-  const int shift = std::countr_zero(multiple);
+void ShadowPage::divide_cells(int shift) {
   decltype(slots_) divided;
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     if (slots_[slot]) {

@@ -44,13 +44,23 @@ class ShadowPage {
   static constexpr int kShift = 12;
   static constexpr std::uintptr_t kBytes = std::uintptr_t{1} << kShift;
 
+  /// Says that traces from before `time` no longer matter, so that the page may have stripes again. Such
+  /// traces may still be found in its cells.
+  void begin_period(Time time) {
+    if (period_ != time) {
+      period_ = time;
+      stripes_.clear();
+      striped_end_ = 0;
+      has_cells_ = false;
+    }
+  }
   /// Records the stripe, unless the page has cells or another thread has touched one of its elements.
   bool add_unshared(const Stripe& stripe);
 
   /// Makes cells whose size divides `multiple`. All below needs them.
   void fit(std::uintptr_t multiple) {
     if ((multiple & (cell_bytes() - 1)) != 0 || !has_cells_) {
-      divide(multiple);
+      make_cells(multiple);
     }
   }
   std::uintptr_t cell_bytes() const { return std::uintptr_t{1} << cell_shift_; }
@@ -65,13 +75,14 @@ class ShadowPage {
   void unlock() { locked_.store(false, std::memory_order_release); }
 
  private:
-  void divide(std::uintptr_t multiple);
-  void replace_stripes(std::uintptr_t multiple);
+  void make_cells(std::uintptr_t multiple);
+  void divide_cells(int shift);
   Trace* add(Slot slot);
 
   std::vector<Stripe> stripes_;  ///< In the order in which they began.
   std::array<std::unique_ptr<Trace[]>, 5> slots_;
   int cell_shift_ = kShift;
+  Time period_ = 0;
   std::uint16_t striped_end_ = 0;
   bool has_cells_ = false;
   std::atomic<bool> locked_ = false;

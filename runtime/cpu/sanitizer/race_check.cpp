@@ -1,0 +1,205 @@
+#include "runtime/cpu/sanitizer/race_check.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "runtime/cpu/warp.h"
+
+namespace cudapy::runtime::cpu {
+namespace {
+
+using ir::Op;
+
+std::uintptr_t page_start(std::uintptr_t address) { return address & -ShadowPage::kBytes; }
+
+Slot slot_of(Op op) { return op == Op::Load ? Slot::Read : op == Op::Store ? Slot::Write : Slot::Atomic; }
+
+/// The lowest lanes, for as long as their elements lie wholly in the page of the first.
+std::uint32_t lanes_in_first_page(const Access& access) {
+  const std::uintptr_t page = page_start(access.addresses[0]);
+  std::uint32_t rest = access.lanes;
+  while (rest != 0 &&
+         access.addresses[std::countr_zero(rest)] - page <= ShadowPage::kBytes - access.kind.bytes) {
+    rest &= rest - 1;
+  }
+  return access.lanes & ~rest;
+}
+
+}  // namespace
+
+RaceCheck::RaceCheck(const Code& code, const Findings& findings, BlockOrder& order,
+                     const SharedMemory& shared, Shadow& global_memory)
+    : code_(code),
+      findings_(findings),
+      order_(order),
+      shared_(shared),
+      shared_pages_(shared.size() / ShadowPage::kBytes + 1),
+      global_pages_(global_memory) {}
+
+void RaceCheck::look_closely(const Visit& visit, Touch touch, const Trace& earlier) {
+  // A compare-and-swap loop starts from a plain read, which it does not trust.
+  const Op ops[] = {code_.instructions[earlier.instruction]->op, visit.access.kind.op};
+  const bool is_guess =
+      std::ranges::count(ops, Op::Load) != 0 && std::ranges::count(ops, Op::CompareSwap) != 0;
+  if (!is_guess && !order_.precedes(earlier, touch.thread)) {
+    const std::uintptr_t address =
+        page_start(visit.access.addresses[0]) + touch.cell * visit.page.cell_bytes();
+    throw findings_.race(earlier, order_.trace(touch.thread, visit.access.instruction),
+                         shared_.place_of(address));
+  }
+}
+
+void RaceCheck::check_against(const Visit& visit, Slot slot) {
+  const Trace* traces = visit.page.find(slot);
+  if (traces == nullptr) {
+    return;
+  }
+  const BlockOrder::Barriers barriers = order_.barriers();
+  for (const Touch touch : visit.touches) {
+    const Trace& earlier = traces[touch.cell];
+    if (earlier.time >= visit.since && !barriers.put_first(earlier, touch.thread)) [[unlikely]] {
+      look_closely(visit, touch, earlier);
+    }
+  }
+}
+
+void RaceCheck::write(const Visit& visit) {
+  const BlockOrder::Barriers barriers = order_.barriers();
+  const Trace model = order_.trace(0, visit.access.instruction);
+  const Time since = visit.since;
+  Trace* writes = visit.page.get(Slot::Write);
+  for (const Touch touch : visit.touches) {
+    Trace& last = writes[touch.cell];
+    if (last.time >= since && !barriers.put_first(last, touch.thread)) [[unlikely]] {
+      look_closely(visit, touch, last);
+    }
+    last = {model.thread + touch.thread, model.time, model.instruction};
+  }
+  // Whatever must follow this write also follows what came before it, which would be costly to show again.
+  for (const Slot slot : {Slot::Read, Slot::OtherRead, Slot::Atomic, Slot::OtherAtomic}) {
+    if (Trace* traces = visit.page.find(slot); traces != nullptr && code_.traits.uses_fences) {
+      std::ranges::for_each(visit.touches, [&](Touch touch) { traces[touch.cell].time = 0; });
+    }
+  }
+}
+
+void RaceCheck::remember(const Visit& visit, Slot slot, Slot other_slot) {
+  const BlockOrder::Barriers barriers = order_.barriers();
+  const Trace model = order_.trace(0, visit.access.instruction);
+  const Time since = visit.since;
+  Trace* firsts = visit.page.get(slot);
+  for (const Touch touch : visit.touches) {
+    const auto is_spent = [&](const Trace& old) {
+      return old.time < since || barriers.put_first(old, touch.thread) ||
+             (code_.traits.uses_warps && order_.plainly_precedes(old, touch.thread));
+    };
+    Trace* place = &firsts[touch.cell];
+    if (!is_spent(*place)) {
+      Trace& second = visit.page.get(other_slot)[touch.cell];
+      if (order_.distance(second, touch.thread) > order_.distance(*place, touch.thread) &&
+          !is_spent(second)) {
+        *place = second;
+      }
+      place = &second;
+    }
+    *place = {model.thread + touch.thread, model.time, model.instruction};
+  }
+}
+
+void RaceCheck::check(const Visit& visit) {
+  const Op op = visit.access.kind.op;
+  if (op != Op::Load) {
+    check_against(visit, Slot::Read);
+    check_against(visit, Slot::OtherRead);
+  }
+  if (op == Op::Load || op == Op::Store) {
+    check_against(visit, Slot::Atomic);
+    check_against(visit, Slot::OtherAtomic);
+  }
+  if (op == Op::Store) {
+    write(visit);
+  } else {
+    check_against(visit, Slot::Write);
+    remember(visit, slot_of(op), op == Op::Load ? Slot::OtherRead : Slot::OtherAtomic);
+  }
+}
+
+// Only its own block reaches shared memory, so nothing from before the block's last barrier can race.
+RaceCheck::HeldPage RaceCheck::hold_page(std::uintptr_t address) {
+  if (shared_.contains(address)) {
+    ShadowPage& page = shared_pages_[(address - shared_.address()) / ShadowPage::kBytes];
+    page.begin_period(order_.last_barrier());
+    return {page, order_.last_barrier(), {}};
+  }
+  ShadowPage& page = global_pages_.page_of(address);
+  return {page, 1, std::unique_lock(page)};
+}
+
+void RaceCheck::follow_in_page(const Access& access, std::uintptr_t run_bytes) {
+  const auto [page, since, lock] = hold_page(access.addresses[0]);
+  const std::uintptr_t begin = access.addresses[0] % ShadowPage::kBytes;
+  if (run_bytes != 0 &&
+      page.add_unshared({order_.trace(access.first_thread, access.instruction),
+                         static_cast<std::uint16_t>(begin), static_cast<std::uint16_t>(begin + run_bytes),
+                         static_cast<std::uint16_t>(access.kind.bytes), slot_of(access.kind.op)})) {
+    return;
+  }
+  std::uintptr_t multiple = access.kind.bytes;
+  for_each_lane(access.lanes, [&](int lane) { multiple |= access.addresses[lane]; });
+  page.fit(multiple);
+
+  std::array<Touch, abi::kWarpSize> touches;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const int shift = page.cell_shift();
+  for (std::uintptr_t offset = 0; offset < access.kind.bytes; offset += page.cell_bytes()) {
+    std::size_t count = 0;
+    for_each_lane(access.lanes, [&](int lane) {
+      const std::uintptr_t cell = (access.addresses[lane] + offset) % ShadowPage::kBytes >> shift;
+      touches[count++] = {access.first_thread + lane, static_cast<std::uint32_t>(cell)};
+    });
+    check({access, page, since, std::span(touches).first(count)});
+  }
+}
+
+// The first lane's element, which is not aligned, ends in the next page.
+void RaceCheck::follow_across_pages(const Access& access) {
+  const std::uintptr_t next_page = page_start(access.addresses[0]) + ShadowPage::kBytes;
+  Access part = access.by(1);
+  part.kind.bytes = static_cast<std::uint32_t>(next_page - access.addresses[0]);
+  follow_in_page(part, 0);
+  part.addresses = &next_page;
+  part.kind.bytes = access.kind.bytes - part.kind.bytes;
+  follow_in_page(part, 0);
+}
+
+void RaceCheck::follow(const Access& access) {
+  if (code_.traits.uses_fences && slot_of(access.kind.op) == Slot::Atomic) {
+    for_each_lane(access.lanes, [&](int lane) {
+      const std::uintptr_t address = access.addresses[lane];
+      order_.exchange(access.first_thread + lane, address,
+                      shared_.contains(address) ? BlockOrder::Reach::Block : BlockOrder::Reach::Launch);
+    });
+  }
+  Access rest = access.by(access.lanes);
+  const std::uintptr_t run_bytes = rest.run_bytes();
+  if (run_bytes != 0 && rest.addresses[0] % ShadowPage::kBytes + run_bytes <= ShadowPage::kBytes) {
+    follow_in_page(rest, run_bytes);
+    return;
+  }
+  while (true) {
+    const std::uint32_t together = lanes_in_first_page(rest);
+    if (together != 0) {
+      const Access part = rest.by(together);
+      follow_in_page(part, part.run_bytes());
+    } else {
+      follow_across_pages(rest);
+    }
+    const std::uint32_t left = rest.lanes & ~(together | 1);
+    if (left == 0) {
+      return;
+    }
+    rest = rest.by(left);
+  }
+}
+
+}  // namespace cudapy::runtime::cpu

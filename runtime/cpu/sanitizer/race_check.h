@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "runtime/cpu/sanitizer/access.h"
+#include "runtime/cpu/sanitizer/findings.h"
+#include "runtime/cpu/sanitizer/order.h"
+#include "runtime/cpu/sanitizer/shared_memory.h"
+
+namespace cudapy::runtime::cpu {
+
+/// Finds the races on global and shared memory in one block after another, and throws `SanitizerError`s.
+class RaceCheck {
+ public:
+  RaceCheck(const Code& code, const Findings& findings, BlockOrder& order, const SharedMemory& shared,
+            Shadow& global_memory);
+
+  void follow(const Access& access);
+
+ private:
+  /// One thread's access to one cell.
+  struct Touch {
+    std::uint32_t thread;
+    std::uint32_t cell;
+  };
+
+  /// What one instruction does to one page.
+  struct Visit {
+    const Access& access;
+    ShadowPage& page;
+    Time since;  ///< Earlier traces no longer matter.
+    std::span<const Touch> touches;
+  };
+
+  /// A page that is this worker's to use.
+  struct HeldPage {
+    ShadowPage& page;
+    Time since;
+    std::unique_lock<ShadowPage> lock;
+  };
+
+  HeldPage hold_page(std::uintptr_t address);
+  void follow_across_pages(const Access& access);
+  void follow_in_page(const Access& access, std::uintptr_t run_bytes);
+  void check(const Visit& visit);
+  void check_against(const Visit& visit, Slot slot);
+  void write(const Visit& visit);
+  void remember(const Visit& visit, Slot slot, Slot other_slot);
+  void look_closely(const Visit& visit, Touch touch, const Trace& earlier);
+
+  const Code& code_;
+  const Findings& findings_;
+  BlockOrder& order_;
+  const SharedMemory& shared_;
+  std::vector<ShadowPage> shared_pages_;
+  ShadowCache global_pages_;
+};
+
+}  // namespace cudapy::runtime::cpu
