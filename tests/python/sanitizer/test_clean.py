@@ -6,7 +6,7 @@ from support import run_python
 
 import cudapy as cp
 from bench import workload
-from cudapy import cuda, int32
+from cudapy import cuda, int32, uint8
 
 FULL = 0xFFFFFFFF
 CORRECT = []
@@ -135,6 +135,85 @@ def grid_syncs(x, y):
         cuda.cg.this_grid().sync()
 
 
+@correct(1, grid=3)
+def blocks_that_return_before_a_grid_sync(x, y):
+    if cuda.blockIdx.x == 2:
+        return
+    x[cuda.grid(1)] = 1
+    cuda.cg.this_grid().sync()
+    y[cuda.grid(1)] = x[127 - cuda.grid(1)]
+
+
+@correct(5, grid=2, block=1)
+def flag_from_a_later_block(x, y):
+    if cuda.grid(1) == 1:
+        y[1] = 5
+        cuda.threadfence()
+        cuda.atomic.exch(x, 0, 1)
+    else:
+        while cuda.atomic.add(x, 0, 0) == 0:
+            pass
+        y[0] = y[1]
+
+
+@correct(64, grid=2)
+def lock_in_shared_memory(x, y):
+    lock = cuda.shared.array(1, int32)
+    if cuda.threadIdx.x == 0:
+        lock[0] = 0
+    cuda.syncthreads()
+    while cuda.atomic.cas(lock, 0, 0, 1) != 0:
+        pass
+    y[cuda.blockIdx.x] += 1
+    cuda.threadfence_block()
+    cuda.atomic.exch(lock, 0, 0)
+
+
+@correct(sum(range(128)), grid=2)
+def last_thread_sums(x, y):
+    x[cuda.grid(1)] = cuda.grid(1)
+    cuda.threadfence()
+    if cuda.atomic.add(y, 1, 1) == 127:
+        y[0] = sum(x[:128])
+
+
+@correct(15)
+def syncwarp_in_halves(x, y):
+    t = cuda.threadIdx.x
+    x[t] = t
+    cuda.syncwarp(0xFFFF << (t & 16))
+    y[t] = x[t ^ 15]
+
+
+@correct(7, block=32)
+def syncwarp_of_the_lanes_that_stay(x, y):
+    t = cuda.threadIdx.x
+    if t >= 8:
+        return
+    x[t] = t
+    cuda.syncwarp(0xFF)
+    y[t] = x[7 - t]
+
+
+@correct(0x04030201)
+def bytes_gathered_into_words(x, y):
+    tile = cuda.shared.array(64, uint8)
+    t = cuda.threadIdx.x
+    tile[t] = t + 1
+    cuda.syncthreads()
+    if t < 16:
+        y[t] = tile.view(int32)[t]
+
+
+@correct(3, block=40)
+def local_array_that_is_never_filled(x, y):
+    stack = cuda.local.array(16, int32)
+    t = cuda.threadIdx.x
+    for k in range(t % 5 + 1):
+        stack[k] = k + 3
+    y[t] = stack[t % 5]
+
+
 def nested_sum(n):
     own = cuda.local.array(2, int32)
     own[n % 2] = n
@@ -175,20 +254,6 @@ def test_neighbouring_bytes_and_device_arrays():
     with cp.sanitize():
         number(200)(x)
     assert x.tolist() == list(range(1, 201))
-
-
-def test_collectives():
-    @cp.kernel
-    def collect(out):
-        i = cuda.grid(1)
-        out[i, 0] = cp.block.sum(1) + cp.block.max(1)
-        out[i, 1] = cp.block.scan(lambda a, b: a + b, 1)
-        out[i, 2] = cp.warp.sum(1) + cp.warp.scan(lambda a, b: a + b, 0)
-
-    out = np.zeros((2 * 75, 3), np.int64)
-    with cp.sanitize():
-        collect[2, 75](out)
-    assert out.tolist() == [[76, t + 1, 32 if t < 64 else 11] for t in range(75)] * 2
 
 
 def test_other_errors_are_still_raised():

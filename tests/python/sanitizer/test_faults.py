@@ -4,6 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
+from support import line_of
 
 import cudapy as cp
 from cudapy import cuda, float32, int32, uint8
@@ -211,6 +212,84 @@ def one_grid_sync_too_few(x, y):
         y[i] = x[127 - i]  # !
 
 
+@fault("race", grid=2, block=1)
+def flag_in_shared_memory_for_another_block(x, y):
+    flag = cuda.shared.array(1, int32)
+    flag[0] = 0
+    if cuda.grid(1) == 0:
+        y[0] = 5  # !
+    cuda.threadfence()
+    cuda.atomic.add(flag, 0, 1)
+    if cuda.grid(1) == 1:
+        y[1] = y[0]  # !
+
+
+@fault("race", grid=2, block=1)
+def flag_without_atomics(x, y):
+    if cuda.grid(1) == 0:
+        cuda.threadfence()
+        x[0] = 1  # !
+    else:
+        y[0] = x[0]  # !
+
+
+@fault("race", grid=2)
+def last_block_misses_one_fence(x, y):
+    i = cuda.grid(1)
+    x[i] = i  # !
+    if i != 5:
+        cuda.threadfence()
+    if cuda.atomic.add(y, 0, 1) == 127:
+        for k in range(128):
+            y[1] += x[k]  # !
+
+
+@fault("race", grid=2, block=2)
+def write_after_unlocking(x, y):
+    while cuda.atomic.cas(x, 0, 0, 1) != 0:
+        pass
+    cuda.threadfence()
+    cuda.atomic.exch(x, 0, 0)
+    y[0] = 1  # !
+
+
+@fault("race", block=32)
+def shuffle_mistaken_for_a_syncwarp(x, y):
+    t = cuda.threadIdx.x
+    x[t] = t  # !
+    y[t] = x[cuda.shfl_xor_sync(FULL, t, 1)]  # !
+
+
+@fault("race", block=32)
+def syncwarp_that_the_writer_sits_out(x, y):
+    t = cuda.threadIdx.x
+    if t == 0:
+        x[0] = 1  # !
+        return
+    cuda.syncwarp(FULL - 1)
+    y[t] = x[0]  # !
+
+
+@fault("race")
+def tile_shifted_after_sound_rounds(x, y):
+    tile = cuda.shared.array(65, int32)
+    t = cuda.threadIdx.x
+    for step in range(4):
+        tile[t] = step  # !
+        if step == 3:
+            tile[t + 1] = step  # !
+        cuda.syncthreads()
+        y[t] += tile[63 - t]
+        cuda.syncthreads()
+
+
+@fault("race")
+def bytes_of_a_neighbours_word(x, y):
+    t = cuda.threadIdx.x
+    x[t] = t  # !
+    y[t] = x.view(uint8)[4 * t + 4]  # !
+
+
 @fault("race", block=2)
 def byte_inside_a_word(x, y):
     words = cuda.shared.array(0, int32)
@@ -264,6 +343,26 @@ def local_array_left_by_another_thread(x, y):
     y[cuda.grid(1)] = own[1]  # !
 
 
+def fill_up_to(array, count):
+    for k in range(count):
+        array[k] = k
+
+
+@fault("uninitialized")
+def one_thread_fills_too_little(x, y):
+    own = cuda.local.array(4, int32)
+    fill_up_to(own, 3 if cuda.grid(1) == 37 else 4)
+    y[cuda.grid(1)] = own[3]  # !
+
+
+@fault("uninitialized")
+def unset_array_chosen_at_run_time(x, y):
+    own = cuda.local.array(4, int32)
+    t = cuda.threadIdx.x
+    chosen = own if t == 9 else x
+    y[t] = chosen[2]  # !
+
+
 @fault("uninitialized", block=1)
 def word_with_one_byte_set(x, y):
     cuda.shared.array(0, uint8)[0] = 1
@@ -308,6 +407,22 @@ def barrier_in_a_loop_of_uneven_length(x, y):
         cuda.syncthreads()  # ! and the end
 
 
+@fault("divergent barrier", grid=2)
+def grid_sync_that_a_block_goes_round(x, y):
+    if cuda.blockIdx.x == 0:
+        cuda.cg.this_grid().sync()  # ! and the end
+
+
+@fault("divergent barrier", grid=2)
+def grid_sync_in_each_arm(x, y):
+    if cuda.blockIdx.x == 0:
+        cuda.cg.this_grid().sync()  # !
+        x[cuda.grid(1)] = 1
+    else:
+        cuda.cg.this_grid().sync()  # !
+        y[cuda.grid(1)] = 1
+
+
 @fault("absent lane")
 def shuffle_that_some_go_round(x, y):
     t = cuda.threadIdx.x
@@ -334,6 +449,11 @@ def masks_that_disagree(x, y):
 @fault("absent lane", block=32)
 def lane_outside_its_own_mask(x, y):
     x[cuda.threadIdx.x] = cuda.shfl_sync(0xFFFF, 1, 0)  # !
+
+
+@fault("absent lane", block=32)
+def syncwarp_outside_its_own_mask(x, y):
+    cuda.syncwarp(0xFFFF)  # !
 
 
 def finding(launch, *args):
@@ -381,6 +501,95 @@ def test_a_report_names_a_shared_element():
     assert "tile[2, 3]" in str(finding(collide[1, 2]))
 
 
+@pytest.mark.parametrize("tuning", ["never", "always"])
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_a_report_names_a_local_element_and_the_helper_that_reads_it(tuning, as_bytes):
+    def corner(table):
+        return table[1, 2]
+
+    @cp.kernel(tuning=tuning)
+    def look_up(out):
+        table = cuda.local.array((2, 3), int32)
+        if as_bytes:
+            fill_up_to(table.reshape(6).view(uint8), 23 if cp.idx == 37 else 24)
+        else:
+            fill_up_to(table.reshape(6), 5 if cp.idx == 37 else 6)
+        out[cp.idx] = corner(table)
+
+    error = finding(look_up(70), np.zeros(70))
+    assert (error.threads, error.lines) == (((37, 0, 0),), (line_of(corner, "return"),))
+    assert "table[1, 2] in local memory" in str(error)
+
+
+def test_a_local_array_left_by_an_earlier_call():
+    def descend(depth, fills):
+        own = cuda.local.array(2, int32)
+        if fills:
+            own[depth % 2] = 1
+        return own[depth % 2] + (descend(depth - 1, fills) if depth > 0 else 0)
+
+    @cp.kernel
+    def twice(x):
+        x[0] = descend(x[1], x[1] > 0) + descend(x[1], x[1] < 0)
+
+    assert finding(twice(1), [0, 3]).lines == (line_of(descend, "return"),)
+
+
+@pytest.mark.parametrize("tuning", ["never", "always"])
+def test_a_report_names_no_thread_that_has_returned(tuning):
+    @cp.kernel(tuning=tuning)
+    def first_warp_waits():
+        if cuda.laneid < 3:
+            return
+        if cuda.threadIdx.x // 32 == 0:
+            cuda.syncthreads()
+
+    assert finding(first_warp_waits[1, 64]).threads == ((3, 0, 0), (35, 0, 0))
+
+
+def test_a_report_names_an_element_of_a_ragged_array():
+    @cp.kernel
+    def collide(rows):
+        rows[1][2] = cp.idx
+
+    assert "data race on rows[1][2]," in str(finding(collide(2), [[1], [1, 2, 3]]))
+
+
+@pytest.mark.parametrize("byte", range(3, 9))
+def test_views_of_two_types_race_only_where_they_share_a_byte(byte):
+    @cp.kernel
+    def store(words, octets, byte):
+        if cp.idx == 0:
+            words[1] = 1
+        else:
+            octets[byte] = 1
+
+    words = cp.zeros(3, np.int32)
+    if byte // 4 == 1:
+        assert f"words[1], which overlaps octets[{byte}]" in str(
+            finding(store(2), words, words.view("u1"), byte)
+        )
+    else:
+        with cp.sanitize():
+            store(2)(words, words.view("u1"), byte)
+        assert words.view("u1").tolist() == [int(k in (4, byte)) for k in range(12)]
+
+
+@pytest.mark.parametrize("length", [10, 100_000])
+def test_a_race_in_a_parallel_loop_with_a_reduction(length):
+    @cp.jit
+    def mark(x, stray):
+        total = 0
+        for i in cp.prange(len(x)):
+            x[i - 1 if i == stray else i] = 1
+            total += i
+        return total
+
+    error = finding(mark, np.zeros(length), 5)
+    assert (error.threads, error.lines) == (((4, 0, 0), (5, 0, 0)), (line_of(mark.py_func, "] = 1"),) * 2)
+    assert "[4]" in str(error)
+
+
 def test_overlapping_arguments_race():
     @cp.kernel
     def copy(src, dst):
@@ -396,7 +605,7 @@ def test_a_race_in_a_launch_large_enough_for_all_cores():
         x[cp.idx % (len(x) - 1)] = 1
 
     error = finding(nearly_distinct(300_000), np.zeros(300_000, np.uint8))
-    assert sorted(thread[0] for thread in error.threads) == [0, 299_999]
+    assert error.threads == ((0, 0, 0), (299_999, 0, 0))
 
 
 def test_fields_of_a_record_are_told_apart():
