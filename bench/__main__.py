@@ -27,6 +27,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
     "numpy": against_numpy.run,
     "cpu": cpu.kernels,
     "simulator": cpu.simulator,
+    "sanitizer": cpu.sanitizer,
     "scaling": scaling.run,
     "arrays": arrays.on_gpu,
     "tiles": arrays.tiles,

@@ -1,6 +1,7 @@
-"""Kernel time on the CPU device: against clang with OpenMP, PoCL, and Numba's simulator."""
+"""Kernel time on the CPU device: against clang with OpenMP, PoCL and Numba's simulator, and under the sanitizer."""
 
 import functools
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from bench import workload
-from bench.harness import Figure, Options, Row, Table, attempt, best_ms, isolated, require, wall_ms
+from bench.harness import ON_CPU, Figure, Options, Row, Table, attempt, best_ms, isolated, require, wall_ms
 from bench.peers import opencl, openmp
 from bench.workload import Case
 
 Launcher = Callable[[Case, dict[str, Any]], Callable[[], object]]
-ON_CPU = {"CUDAPY_DEVICE": "cpu"}
 # OpenMP's threads spin for 0.2 s after a loop, and would take the cores from the next program.
 SETTLING_SECONDS = 0.25
 
@@ -75,4 +75,28 @@ def simulator(_options: Options) -> Iterator[Table]:
     table = Table("The CPU device against Numba's simulator (ms)", rows)
     table.add_ratio("speed-up", "simulator", "cudapy")
     table.figures = [Figure("speed-up", ratio, at_least=1000) for ratio in table.column("speed-up").values()]
+    yield table
+
+
+def _sanitize(names: Sequence[str], options: Options) -> Iterator[Row]:
+    import cudapy as cp
+
+    for name in names:
+        case = workload.prepare(name, options.size or "cpu")
+        args, expected = case.arguments(), case.reference()
+        plain = attempt(_checked_ms, _cudapy_launcher, case, args, expected)
+        with cp.sanitize():
+            sanitized = attempt(_checked_ms, _cudapy_launcher, case, args, expected)
+        yield {"plain": plain, "sanitized": sanitized}
+
+
+def sanitizer(options: Options) -> Iterator[Table]:
+    """CPU kernel time under the sanitizer, against the time without it."""
+    table = Table("The sanitizer's cost (ms)", isolated(_sanitize, options.workloads, options, env=ON_CPU))
+    table.add_ratio("sanitized / plain", "sanitized", "plain")
+    if ratios := list(table.column("sanitized / plain").values()):
+        table.figures = [
+            Figure("sanitized / plain, geometric mean", statistics.geometric_mean(ratios)),
+            Figure("sanitized / plain, worst", max(ratios), at_most=30),
+        ]
     yield table

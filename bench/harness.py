@@ -22,6 +22,8 @@ from bench.workload import EXTRA, MAIN
 Row = dict[str, float | str | None]
 Measure = Callable[..., Iterable[Row]]
 
+ON_CPU = {"CUDAPY_DEVICE": "cpu"}
+
 
 @dataclass(frozen=True)
 class Options:
