@@ -42,9 +42,20 @@ std::string folder_path() {
 
 std::int64_t size_limit() {
   constexpr double kLargest = 1e9;
-  const double megabytes = std::strtod(setting("CUDAPY_CACHE_MB").c_str(), nullptr);
-  return megabytes > 0 ? static_cast<std::int64_t>(std::min(megabytes, kLargest) * kMegabyte)
-                       : kDefaultMegabytes * kMegabyte;
+  const std::string text = setting("CUDAPY_CACHE_MB");
+  char* end = nullptr;
+  const double megabytes = std::strtod(text.c_str(), &end);
+  if (megabytes > 0 && *end == '\0') {
+    return static_cast<std::int64_t>(std::min(megabytes, kLargest) * kMegabyte);
+  }
+  static std::atomic<bool> warned = false;
+  if (!text.empty() && !warned.exchange(true)) {
+    host().warn(
+        fmt::format("CUDAPY_CACHE_MB={} is not a positive number, so the disk cache keeps up to {} MB; "
+                    "CUDAPY_CACHE=0 turns the cache off",
+                    text, kDefaultMegabytes));
+  }
+  return kDefaultMegabytes * kMegabyte;
 }
 
 std::string_view reason_for_being_off() {

@@ -1,7 +1,9 @@
 """The disk cache, and the faults that must cost it only time."""
 
+import os
 import signal
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -98,9 +100,10 @@ def test_a_file_in_the_place_of_the_folder(folder):
     assert [look_ups(), look_ups()] == [(0, 1), (0, 1)]
 
 
-def test_a_folder_that_others_can_write_is_not_trusted(run, folder):
+@pytest.mark.parametrize("mode", [0o770, 0o707])
+def test_a_folder_that_others_can_write_is_not_trusted(run, folder, mode):
     run()
-    folder.chmod(0o777)
+    folder.chmod(mode)
     process = run()
     assert (process.stdout, "other users can write" in process.stderr) == ("42 0\n", True)
     assert "chmod" in cp.cache_info().problem
@@ -110,6 +113,32 @@ def test_an_entry_that_others_can_write_is_not_trusted(folder):
     look_ups()
     next(folder.iterdir()).chmod(0o666)
     assert look_ups() == (0, 1)
+
+
+def test_another_users_folder_is_neither_read_nor_written(run, folder):
+    run()
+    try:
+        os.chown(folder, os.geteuid() + 1, -1)
+    except OSError:
+        pytest.skip("only root can give a folder away")
+    (entry,) = folder.iterdir()
+    assert run().stdout == "42 0\n"
+    entry.unlink()
+    assert (run().stdout, list(folder.iterdir())) == ("42 0\n", [])
+
+
+@pytest.mark.parametrize("replace", [os.symlink, lambda _real, path: os.mkfifo(path)], ids=["link", "pipe"])
+def test_an_entry_that_is_not_a_plain_file_is_a_miss(folder, tmp_path, replace):
+    look_ups()
+    (entry,) = folder.iterdir()
+    replace(entry.rename(tmp_path / "elsewhere"), entry)
+    assert [look_ups(), look_ups()] == [(0, 1), (1, 0)]
+
+
+def test_a_size_that_is_not_a_positive_number_is_named(run, monkeypatch):
+    monkeypatch.setenv("CUDAPY_CACHE_MB", "2GB")
+    process = run()
+    assert (process.stdout, "CUDAPY_CACHE_MB=2GB is not" in process.stderr) == ("42 0\n", True)
 
 
 def test_its_size_is_bounded(folder, monkeypatch):
@@ -132,6 +161,21 @@ def test_a_process_killed_while_it_writes(run, folder):
     assert [run().stdout, run().stdout] == ["42 0\n", "42 1\n"]
     cp.clear_cache()
     assert list(folder.iterdir()) == []
+
+
+def test_eight_threads_compile_once(folder, device):
+    store, start = cp.compile_source(SOURCE.format(42), "store"), threading.Barrier(8)
+
+    def work(x):
+        with cp.on(device):
+            start.wait()
+            store(1)(x)
+        return x
+
+    before = cp.cache_info()
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, [[0] for _ in range(8)])) == [[42]] * 8
+    assert (cp.cache_info().hits, cp.cache_info().misses) == (before.hits, before.misses + 1)
 
 
 def test_eight_processes_on_one_cache(run, folder):
