@@ -12,6 +12,7 @@
 #include "runtime/cpu/sanitizer/sanitizer.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/worker.h"
+#include "runtime/variants/geometry.h"
 
 namespace cudapy::runtime::cpu {
 namespace {
@@ -19,16 +20,14 @@ namespace {
 /// About what it costs to wake the pool.
 constexpr std::chrono::microseconds kWorthSharing(30);
 
-std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
-
 class HostExecutable : public Executable {
  public:
   HostExecutable(const ir::Module& module, std::string_view binary) : code_(module, binary, hooks()) {}
 
   void launch(const Stream& /*stream*/, const Dispatch& dispatch, std::span<const ir::Word> params) override {
     const bool free_layout = code_.module.schedule.free_layout;
-    const double threads =
-        free_layout ? volume(dispatch.threads) : volume(dispatch.grid) * volume(dispatch.block);
+    const double threads = free_layout ? thread_total(dispatch.threads)
+                                       : thread_total(dispatch.grid) * thread_total(dispatch.block);
     if (threads == 0) {
       return;
     }
@@ -40,7 +39,7 @@ class HostExecutable : public Executable {
                            dispatch.shared_bytes};
     if (free_layout) {
       frame.block = piece_of_row(dispatch.threads, cores);
-      frame.grid = {divide_up(dispatch.threads.x, frame.block.x), dispatch.threads.y, dispatch.threads.z};
+      frame.grid = blocks_to_cover(dispatch.threads, frame.block);
     }
     run(frame, threads, cores);
   }
@@ -48,10 +47,6 @@ class HostExecutable : public Executable {
   std::optional<ResourceUsage> usage(const Dispatch& /*dispatch*/) const override { return std::nullopt; }
 
  private:
-  static double volume(Dim3 extent) {
-    return static_cast<double>(extent.x) * static_cast<double>(extent.y) * static_cast<double>(extent.z);
-  }
-
   void check_fit(double threads) const {
     constexpr double kMaxThreads = 0x1p62;
     const auto check = [&](double limit, std::string_view condition) {
@@ -78,7 +73,8 @@ class HostExecutable : public Executable {
     constexpr std::int64_t kPiecesPerCore = 32;
     const std::int64_t lanes = code_.description.lanes;
     const std::int64_t even = threads.volume() / (kPiecesPerCore * cores);
-    return divide_up(std::clamp<std::int64_t>(even, 1, std::min(kLongest, threads.x)), lanes) * lanes;
+    const auto wanted = std::clamp<std::int64_t>(even, 1, std::min(kLongest, threads.x));
+    return (wanted + lanes - 1) / lanes * lanes;
   }
 
   // A launch that should be brief starts on this thread alone, unless its blocks may wait for each other.

@@ -111,8 +111,7 @@ void fail(CUresult result, std::string_view action) {
   if (ends_context(result)) {
     message +=
         ". Device code has faulted, and the GPU is lost to this process until it restarts. Suspect a kernel "
-        "with "
-        "checks=False, hand-written CUDA or another library";
+        "with checks=False, hand-written CUDA or another library";
   }
   throw Error(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorKind::Memory : ErrorKind::Device, message);
 }

@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <cudapy/error.hpp>
 #include <cudapy/host.hpp>
-#include <vector>
 
 #include "ir/analysis/traits.h"
 #include "runtime/cuda/function.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/scratch.h"
 
 namespace cudapy::runtime::cuda {
 namespace {
@@ -120,9 +119,8 @@ class GpuExecutable final : public Executable, public std::enable_shared_from_th
   /// Words are little-endian, so a word's address is also that of any narrower value in it.
   void enqueue(const Stream& stream, const Dispatch& dispatch, std::span<const ir::Word> params,
                void* barrier) {
-    std::array<void*, kUsualParams + kHiddenParams> usual;
-    std::vector<void*> many(params.size() > kUsualParams ? params.size() + kHiddenParams : 0);
-    void** const first = many.empty() ? usual.data() : many.data();
+    Scratch<void*, kUsualParams> addresses(params.size() + kHiddenParams);
+    void** const first = addresses.span().data();
     void** next = first;
     for (const ir::Word& word : params) {
       *next++ = const_cast<ir::Word*>(&word);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cudapy/error.hpp>
 #include <cudapy/host.hpp>
+#include <tuple>
 #include <utility>
 
 namespace cudapy::runtime::cuda {
@@ -51,10 +52,11 @@ void Keeper::keep_with(CUgraph graph, Object object) {
     held->keeper.from_graphs_.push_back(std::move(held->object));
   };
   const HousekeepingScope scope(context_);
+  auto held = std::make_unique<Held>(*this, std::move(object));
   CUuserObject holder = nullptr;
-  check(driver().cuUserObjectCreate(&holder, new Held{*this, std::move(object)}, hand_back, 1,
-                                    CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
+  check(driver().cuUserObjectCreate(&holder, held.get(), hand_back, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
         "tie an array to a graph");
+  std::ignore = held.release();
   check(driver().cuGraphRetainUserObject(graph, holder, 1, CU_GRAPH_USER_OBJECT_MOVE),
         "tie an array to a graph");
 }

@@ -1,9 +1,9 @@
 #include "runtime/variants/launcher.h"
 
 #include <algorithm>
-#include <array>
 #include <cudapy/host.hpp>
 
+#include "runtime/scratch.h"
 #include "runtime/variants/signature.h"
 
 namespace cudapy::runtime {
@@ -11,20 +11,7 @@ namespace {
 
 constexpr std::size_t kMaxPlans = 4096;
 
-/// Words on the stack, unless there are unusually many.
-class Scratch {
- public:
-  explicit Scratch(std::size_t size) : spilled_(size > kInline ? size : 0), size_(size) {}
-
-  std::span<ir::Word> words() { return {size_ > kInline ? spilled_.data() : inline_.data(), size_}; }
-
- private:
-  static constexpr std::size_t kInline = 256;
-  std::array<ir::Word, kInline>
-      inline_;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before use.
-  std::vector<ir::Word> spilled_;
-  std::size_t size_;
-};
+using Words = Scratch<ir::Word, 256>;
 
 ir::Target tuned_for(const Subject& subject, ir::Target target) {
   if (subject.prepared.options.tuning == Tuning::Gpu && !target.sanitize) {
@@ -50,17 +37,17 @@ Launcher::Launcher(const Subject& subject, DeviceBackend& backend, const ir::Tar
       library_(subject, machine_, backend) {}
 
 void Launcher::launch(const Stream& stream, const LaunchInput& input) {
-  Scratch signature(signature_size(subject_));
-  write_signature(subject_, input, signature.words());
-  const std::optional<Plan> known = recall(signature.words());
-  const Plan& plan = known ? *known : make_plan(input, signature.words());
+  Words signature(signature_size(subject_));
+  write_signature(subject_, input, signature.span());
+  const std::optional<Plan> known = recall(signature.span());
+  const Plan& plan = known ? *known : make_plan(input, signature.span());
   if (plan.variant == nullptr) {
     return;
   }
 
   const ir::Prologue& prologue = plan.variant->prologue;
-  Scratch workspace(prologue.workspace());
-  const std::span<ir::Word> words = workspace.words();
+  Words workspace(prologue.workspace());
+  const std::span<ir::Word> words = workspace.span();
   std::ranges::copy(input.params, words.begin());
   for (int axis = 0; axis < 3; ++axis) {
     words[input.params.size() + axis] = plan.dispatch.threads[axis];
