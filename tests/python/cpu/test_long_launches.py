@@ -97,6 +97,43 @@ def test_ctrl_c_ends_any_kind_of_endless_launch(tmp_path):
     assert done.stdout.split() == ["stopped"] * 10, done.stderr
 
 
+def test_ctrl_c_ends_host_code_grid_syncs_and_the_sanitizer(tmp_path):
+    source = """
+        import signal
+        import numpy as np
+        import cudapy as cp
+
+        @cp.jit
+        def serial(x, n):
+            while n:
+                x[0] += 1
+
+        @cp.jit
+        def parallel(x, n):
+            for i in cp.prange(len(x)):
+                while n:
+                    x[i] += 1
+
+        @cp.kernel
+        def meeting(x, n):
+            while n:
+                cp.cuda.cg.this_grid().sync()
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for call in (serial, parallel, meeting[8, 32]):
+            for checked in (False, True):
+                with cp.sanitize(checked):
+                    try:
+                        signal.setitimer(signal.ITIMER_REAL, 0.15)
+                        call(np.zeros(10_000), 1)
+                    except KeyboardInterrupt:
+                        call(np.zeros(10_000), 0)
+                        print("stopped")
+    """
+    done = run_python(source, tmp_path, {"CUDAPY_DEVICE": "cpu"})
+    assert done.stdout.split() == ["stopped"] * 6, done.stderr
+
+
 def test_a_failure_stops_the_other_cores():
     @cp.kernel
     def fall(x):
