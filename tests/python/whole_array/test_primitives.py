@@ -87,7 +87,10 @@ def test_the_checks_in_a_function_stay():
         cp.filter(lambda v: 1 // v, np.arange(5))
 
 
+@pytest.mark.cpu_only
 def test_the_tables_of_old_closures_are_freed():
+    """The fake driver's scenarios cover a GPU, where a tool that records backtraces could hold these frames."""
+
     def look_up(table):
         cp.map(lambda i: table[i], [0])
         return weakref.ref(table)

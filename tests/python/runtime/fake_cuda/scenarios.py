@@ -411,6 +411,18 @@ def test_the_sanitizer_mirrors_overlapping_device_arrays():
     assert whole.tolist() == [1, 1, 1, 1, 1, 6]
 
 
+def test_the_tables_of_old_closures_are_freed_while_their_work_runs():
+    def look_up(table):
+        cp.map(lambda i: table[i], indices)
+        return weakref.ref(table)
+
+    indices = cp.zeros(1, int)
+    with fake.busy():
+        tables = [look_up(cp.empty(3)) for _ in range(6)]
+        gc.collect()
+        assert tables[0]() is None
+
+
 def test_a_captured_table_is_uploaded_only_when_it_changes():
     table, out = np.arange(4), cp.empty(4, int)
 
