@@ -57,7 +57,7 @@ void ShadowPage::make_cells(std::uintptr_t multiple) {
       ++trace.thread;
     }
   }
-  stripes_.clear();
+  stripes_ = std::vector<Stripe>();
   has_cells_ = true;
 }
 

@@ -215,7 +215,8 @@ def test_a_failed_check_does_not_strand_the_threads_at_a_barrier(kernel):
     @kernel
     def fall(x):
         flag = cuda.shared.array(1, int32)
-        flag[0] = 0
+        if cuda.threadIdx.x == 0:
+            flag[0] = 0
         cuda.syncthreads()
         if cuda.threadIdx.x == 41:
             flag[0] = x[cuda.threadIdx.x] + 1
