@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from bench.gpu_timer import copy_rate, device_ms
-from bench.harness import Figure, Options, Row, Table, attempt, best_ms, isolated, require, require_gpu
+from bench.harness import ON_CPU, Options, Row, Table, attempt, best_ms, isolated, require, require_gpu
 
 LENGTHS = {"gpu": 1 << 27, "cpu": 1 << 24, "tiny": 1 << 14}
-ON_CPU = {"CUDAPY_DEVICE": "cpu"}
 
 Work = Callable[[], Any]
 
@@ -65,6 +64,12 @@ def sample(length: int, dtype: str, seed: int) -> tuple[Any, Any]:
     return array, require("cupy").from_dlpack(array)
 
 
+def add_fusion_targets(table: Table) -> None:
+    table.condense("share of a copy, worst", min, "share of a copy", at_least=0.9)
+    table.condense("cudapy / cupy.fuse, worst", max, "over fuse", at_most=1)
+    table.condense("eager CuPy / cudapy on five operations, worst", min, "eager over", "five", at_least=3)
+
+
 def _element_wise(length: int) -> Table:
     cp, cupy = require("cudapy"), require("cupy")
     copy = copy_rate(4 * length)
@@ -80,12 +85,7 @@ def _element_wise(length: int) -> Table:
         }
     table.add_ratio("over fuse", "cudapy", "cupy.fuse")
     table.add_ratio("eager over", "eager CuPy", "cudapy")
-    chains = [ratio for label, ratio in table.column("eager over").items() if label.startswith("five")]
-    table.figures = [
-        Figure("share of a copy, worst", min(table.column("share of a copy").values()), at_least=0.9),
-        Figure("cudapy / cupy.fuse, worst", max(table.column("over fuse").values()), at_most=1),
-        Figure("eager CuPy / cudapy on five operations, worst", min(chains), at_least=3),
-    ]
+    add_fusion_targets(table)
     return table
 
 
@@ -117,10 +117,7 @@ def _primitives(length: int) -> Table:
             table.rows[f"{name}, {dtype}"] = {"cudapy": ours, "peer": theirs}
     table.add_ratio("cudapy / peer", "cudapy", "peer")
     for name, target in (("reduce", 1.1), ("scan", 1.1), ("sort", 1.5)):
-        if ratios := [
-            ratio for label, ratio in table.column("cudapy / peer").items() if label.startswith(name)
-        ]:
-            table.figures.append(Figure(f"{name}, worst", max(ratios), at_most=target))
+        table.condense(f"{name}, worst", max, "cudapy / peer", name, at_most=target)
     return table
 
 
@@ -239,10 +236,7 @@ def on_cpu(options: Options) -> Iterator[Table]:
         f"vectorize on {length:,} elements (ms)", isolated(_compare_ufuncs, list(UFUNCS), length, env=ON_CPU)
     )
     table.add_ratio("cudapy / Numba", "cudapy", "numba")
-    if ratios := list(table.column("cudapy / Numba").values()):
-        table.figures.append(
-            Figure("cudapy / Numba, geometric mean", statistics.geometric_mean(ratios), at_most=1)
-        )
+    table.condense("cudapy / Numba, geometric mean", statistics.geometric_mean, "cudapy / Numba", at_most=1)
     yield table
     rows = isolated(_compare_primitives, list(_primitives_on_cpu()), length, env=ON_CPU)
     table = Table(f"Primitives and expressions on {length:,} float32 elements (ms)", rows)

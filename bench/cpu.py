@@ -94,9 +94,6 @@ def sanitizer(options: Options) -> Iterator[Table]:
     """CPU kernel time under the sanitizer, against the time without it."""
     table = Table("The sanitizer's cost (ms)", isolated(_sanitize, options.workloads, options, env=ON_CPU))
     table.add_ratio("sanitized / plain", "sanitized", "plain")
-    if ratios := list(table.column("sanitized / plain").values()):
-        table.figures = [
-            Figure("sanitized / plain, geometric mean", statistics.geometric_mean(ratios)),
-            Figure("sanitized / plain, worst", max(ratios), at_most=30),
-        ]
+    table.condense("sanitized / plain, geometric mean", statistics.geometric_mean, "sanitized / plain")
+    table.condense("sanitized / plain, worst", max, "sanitized / plain", at_most=30)
     yield table

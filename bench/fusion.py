@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.arrays import LENGTHS, ON_CPU, add, checked_ms, five_operations, peer_ms, sample
+from bench.arrays import LENGTHS, add, add_fusion_targets, checked_ms, five_operations, peer_ms, sample
 from bench.gpu_timer import copy_rate
-from bench.harness import Figure, Options, Row, Table, attempt, best_ms, isolated, require, require_gpu
+from bench.harness import ON_CPU, Options, Row, Table, attempt, best_ms, isolated, require, require_gpu
 
 # Each library's own takes its place.
 prange = range
@@ -148,13 +148,7 @@ def on_gpu(options: Options) -> Iterator[Table]:
     length = LENGTHS[options.size or "gpu"]
     copy = copy_rate(4 * length)
     table = _gpu_table("Fused expressions", EXPRESSIONS, length, copy)
-    chains = [ratio for label, ratio in table.column("eager over").items() if label.startswith("five")]
-    if chains:
-        table.figures = [
-            Figure("share of a copy, worst", min(table.column("share of a copy").values()), at_least=0.9),
-            Figure("cudapy / cupy.fuse, worst", max(table.column("over fuse").values()), at_most=1),
-            Figure("eager CuPy / cudapy on five operations, worst", min(chains), at_least=3),
-        ]
+    add_fusion_targets(table)
     yield table
     yield _gpu_table("Loops, slices and sums", OTHERS, length, copy)
 
@@ -224,10 +218,7 @@ def on_cpu(options: Options) -> Iterator[Table]:
         isolated(_compare_loops, list(LOOPS), length, env=ON_CPU),
     )
     table.add_ratio("cudapy / Numba", "cudapy", "numba")
-    if ratios := list(table.column("cudapy / Numba").values()):
-        table.figures.append(
-            Figure("cudapy / Numba, geometric mean", statistics.geometric_mean(ratios), at_most=1)
-        )
+    table.condense("cudapy / Numba, geometric mean", statistics.geometric_mean, "cudapy / Numba", at_most=1)
     yield table
     yield Table(
         f"A scalar loop of {LOOP_ITERATIONS:,} iterations (ms)",

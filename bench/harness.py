@@ -106,6 +106,13 @@ class Table:
             if label in divisors:
                 self.rows[label][name] = value / divisors[label]
 
+    def condense(
+        self, name: str, how: Callable[[list[float]], float], column: str, rows: str = "", **target: float
+    ) -> None:
+        """Adds a figure that `how` makes of a column's numbers, if any, in the rows whose labels start with `rows`."""
+        if values := [value for label, value in self.column(column).items() if label.startswith(rows)]:
+            self.figures.append(Figure(name, how(values), **target))
+
     def summarise(self, column: str, mean: float | None = None, worst: float | None = None) -> None:
         """Adds the geometric mean and the maximum of a column of workloads. The targets cover the main ones."""
         cells = self.column(column)
