@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import dis
 import sys
 import warnings
 from types import FrameType
+from typing import Any
 
 __all__ = ["CompileError", "CudaPyWarning", "DeviceError", "SanitizerError"]
 
@@ -51,6 +53,26 @@ def warn(message: str) -> None:
         frame = frame.f_back
         level += 1
     warnings.warn(message, CudaPyWarning, stacklevel=level)
+
+
+def launch_dropped(kernel: Any) -> None:
+    """Called as a launch that never ran is freed. One that was kept may just not have been needed, so this
+    warns only if a statement is throwing its value away."""
+    frame = sys._getframe().f_back
+    if frame is not None and _discards_a_result(frame):
+        name = kernel.__name__
+        warn(
+            f"{name} did not run: this line only chooses its threads. Its arguments follow in parentheses, "
+            f"even if there are none: {name}(n)(args) or {name}[blocks, threads](args)"
+        )
+
+
+def _discards_a_result(frame: FrameType) -> bool:
+    """Whether it is at the end of a statement that is only a call or a subscript."""
+    if dis.opname[frame.f_code.co_code[frame.f_lasti]] != "POP_TOP":
+        return False
+    earlier = [step.opname for step in dis.get_instructions(frame.f_code) if step.offset < frame.f_lasti]
+    return earlier[-1].startswith(("CALL", "BINARY_"))
 
 
 def raised_by_kernel(raised: type[BaseException] | str, message: str) -> BaseException:

@@ -15,6 +15,7 @@ struct LaunchObject {
   PyObject* owner;  ///< The Python object that holds `kernel`.
   const Kernel* kernel;
   LaunchSettings settings;
+  bool was_called;
 };
 
 PyTypeObject* launch_type = nullptr;
@@ -22,6 +23,7 @@ PyTypeObject* launch_type = nullptr;
 LaunchObject& fields(PyObject* self) { return *reinterpret_cast<LaunchObject*>(self); }
 
 PyObject* call_launch(PyObject* self, PyObject* const* values, std::size_t count, PyObject* keywords) {
+  fields(self).was_called = true;
   return guarded([&] {
     const auto& [geometry, stream] = fields(self).settings;
     const Kernel& kernel = *fields(self).kernel;
@@ -71,8 +73,24 @@ int traverse_launch(PyObject* self, visitproc visit, void* arg) {
   return 0;
 }
 
+/// A pending exception is reason enough for the missing call.
+void report_unused(PyObject* kernel) {
+  static PackageName launch_dropped("cudapy.errors", "launch_dropped");
+  if (PyErr_Occurred() != nullptr || !interpreter_is_alive()) {
+    return;
+  }
+  if (PyObject* const result = guarded([&] { return launch_dropped(kernel); })) {
+    Py_DECREF(result);
+  } else {
+    PyErr_WriteUnraisable(kernel);
+  }
+}
+
 void delete_launch(PyObject* self) {
   PyObject_GC_UnTrack(self);
+  if (!fields(self).was_called) {
+    report_unused(fields(self).owner);
+  }
   fields(self).settings.~LaunchSettings();
   Py_DECREF(fields(self).owner);
   free_instance(self);
@@ -86,6 +104,7 @@ Ref make_launch(PyObject* kernel, LaunchSettings settings) {
   launch.vectorcall = call_launch;
   launch.owner = Py_NewRef(kernel);
   launch.kernel = as_kernel(kernel);
+  launch.was_called = false;
   new (&launch.settings) LaunchSettings(std::move(settings));
   PyObject_GC_Track(self.get());
   return self;

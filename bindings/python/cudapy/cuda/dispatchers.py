@@ -89,17 +89,16 @@ class Alternatives:
     def __init__(self, dispatchers: Sequence[Dispatcher]) -> None:
         self._dispatchers = dispatchers
         self.py_func = dispatchers[0].py_func
+        functools.update_wrapper(self, self.py_func, updated=())
 
     def __getitem__(self, geometry: Any) -> Callable[..., None]:
-        return functools.partial(self._launch, [dispatcher[geometry] for dispatcher in self._dispatchers])
+        return self._configured(lambda dispatcher: dispatcher[geometry])
 
     def forall(self, *args: Any, **keywords: Any) -> Callable[..., None]:
-        return functools.partial(
-            self._launch, [known.forall(*args, **keywords) for known in self._dispatchers]
-        )
+        return self._configured(lambda dispatcher: dispatcher.forall(*args, **keywords))
 
     def __call__(self, *threads: Any, **keywords: Any) -> Callable[..., None]:
-        return functools.partial(self._launch, [known(*threads, **keywords) for known in self._dispatchers])
+        return self._configured(lambda dispatcher: dispatcher(*threads, **keywords))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Alternatives, (self._dispatchers,)
@@ -108,15 +107,39 @@ class Alternatives:
     def signatures(self) -> list[tuple[Any, ...]]:
         return [signature for dispatcher in self._dispatchers for signature in dispatcher.signatures]
 
-    def _launch(self, launches: Sequence[Launch], /, *args: Any, **keywords: Any) -> None:
+    def specialize(self, *args: Any) -> Dispatcher:
+        return self._choose(*args)
+
+    def inspect_asm(self, signature: Any = None) -> Any:
+        return self._inspect(Dispatcher.inspect_asm, signature)
+
+    def inspect_llvm(self, signature: Any = None) -> Any:
+        return self._inspect(Dispatcher.inspect_llvm, signature)
+
+    def _inspect(self, listings_of: Callable[..., Any], signature: Any) -> Any:
+        if signature is not None:
+            return listings_of(Dispatcher(self.py_func, None, self._dispatchers[0].options), signature)
+        return {known: text for each in self._dispatchers for known, text in listings_of(each).items()}
+
+    def _configured(self, configure: Callable[[Dispatcher], Launch]) -> Callable[..., None]:
+        """The first launch is made at once, so that bad geometry is refused where it is written."""
+        first = configure(self._dispatchers[0])
+
+        def launch(*args: Any, **keywords: Any) -> None:
+            chosen = self._choose(*args, **keywords)
+            (first if chosen is self._dispatchers[0] else configure(chosen))(*args, **keywords)
+
+        return launch
+
+    def _choose(self, /, *args: Any, **keywords: Any) -> Dispatcher:
         refusals = []
-        for dispatcher, launch in zip(self._dispatchers, launches, strict=True):
+        for dispatcher in self._dispatchers:
             try:
                 dispatcher._accept(*args, **keywords)
             except TypeError as refusal:
                 refusals.append(f"  {dispatcher.signature}: {refusal}")
             else:
-                return launch(*args, **keywords)
+                return dispatcher
         raise TypeError(
             "\n".join([f"the arguments suit no signature of {self.py_func.__name__}():", *refusals])
         )
