@@ -119,14 +119,7 @@ def _make_kernel(
 
 def _reduce_function(function: FunctionType) -> Reduction:
     text, code = _source.find_text(function)
-    namesakes = _source.codes_in(text, code.co_filename).get(code.co_name, [])
-    on_line = [other for other in namesakes if other.co_firstlineno == code.co_firstlineno]
-    place = (
-        code.co_filename,
-        code.co_name,
-        code.co_firstlineno,
-        on_line.index(code) if code in on_line else 0,
-    )
+    place = code.co_filename, code.co_name, code.co_firstlineno, _source.position_on_line(text, code)
 
     mentioned = _source.names_used(code) | _names_in_annotations(function)
     free_names = {
@@ -156,7 +149,7 @@ def _excerpt(value: Any, mentioned: set[str], made: dict[int, _Excerpt]) -> Any:
 
 
 def _make_function(text: str, filename: str, name: str, line: int, position: int) -> FunctionType:
-    on_line = [code for code in _source.codes_in(text, filename).get(name, ()) if code.co_firstlineno == line]
+    on_line = _source.codes_on_line(text, filename, name, line)
     if position >= len(on_line):
         raise pickle.UnpicklingError(f"this version of Python cannot read {name}() at {filename}:{line}")
     code = on_line[position]

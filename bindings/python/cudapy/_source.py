@@ -12,6 +12,7 @@ import contextlib
 import dis
 import functools
 import importlib.util
+import itertools
 import linecache
 import os
 import sys
@@ -20,8 +21,9 @@ import time
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cudapy import _magics
 from cudapy.errors import CompileError
 
 # The global that holds the text of functions which come from a string or a pickle.
@@ -66,7 +68,7 @@ def find_text(function: FunctionType) -> tuple[str, CodeType]:
         return text, code
 
     candidates = [*_versions.get(filename, ()), _cached_text(function), _command_line_text(filename)]
-    for text in filter(None, candidates):
+    for text in itertools.chain(filter(None, candidates), _magics.texts_run()):
         if (found := _find_code(text, code)) is not None:
             return text, found
     raise _not_found(code)
@@ -149,24 +151,49 @@ def free_names(code: CodeType) -> set[str]:
 
 
 @functools.lru_cache(maxsize=16)
-def codes_in(text: str, filename: str) -> dict[str, list[CodeType]]:
-    """The code of every function in `text`, by name. Nothing is run."""
+def _codes_in(text: str, filename: str, *, apart: bool) -> dict[str, list[CodeType]]:
+    """The code of every function in `text`, by name. Nothing is run.
+
+    IPython and its reloader compile statements `apart`. That gives other bytecode for a call such as
+    `math.sin(x)`, as Python then does not see the import.
+    """
     codes: dict[str, list[CodeType]] = {}
     with _quietly():
-        module = compile(text, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-        for code in nested_codes(module):
-            codes.setdefault(code.co_name, []).append(code)
+        parts: Any = [ast.Module([statement], []) for statement in ast.parse(text).body] if apart else [text]
+        for part in parts:
+            module = compile(part, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            for code in nested_codes(module):
+                codes.setdefault(code.co_name, []).append(code)
     return codes
+
+
+def codes_on_line(text: str, filename: str, name: str, line: int) -> list[CodeType]:
+    """The functions of this name that start on a line. Only lambdas can be several."""
+    return [
+        code for code in _codes_in(text, filename, apart=False).get(name, ()) if code.co_firstlineno == line
+    ]
+
+
+def position_on_line(text: str, code: CodeType) -> int:
+    """Which of `codes_on_line` a result of `find_text` is. Equality cannot tell, as flags and bytecode vary."""
+    namesakes = codes_on_line(text, code.co_filename, code.co_name, code.co_firstlineno)
+    if len(namesakes) < 2:
+        return 0
+    if code in namesakes:
+        return namesakes.index(code)
+    wanted = _body_position(text, code)
+    for position, other in enumerate(namesakes):
+        if wanted is not None and _body_position(text, other) == wanted:
+            return position
+    raise _not_found(code)
 
 
 def _find_code(text: str, wanted: CodeType) -> CodeType | None:
     meaning = _meaning(wanted)
-    alike = [
-        code
-        for code in codes_in(text, wanted.co_filename).get(wanted.co_name, ())
-        if _meaning(code) == meaning
-    ]
-    return min(alike, key=lambda code: abs(code.co_firstlineno - wanted.co_firstlineno), default=None)
+    for codes in (_codes_in(text, wanted.co_filename, apart=apart) for apart in (False, True)):
+        if alike := [code for code in codes.get(wanted.co_name, ()) if _meaning(code) == meaning]:
+            return min(alike, key=lambda code: abs(code.co_firstlineno - wanted.co_firstlineno))
+    return None
 
 
 def _meaning(code: CodeType) -> tuple[object, ...]:

@@ -141,3 +141,10 @@ def test_the_dask_example_on_worker_processes(tmp_path, device):
     finished = run_python(example, tmp_path, {"CUDAPY_DEVICE": device})
     assert finished.returncode == 0, finished.stderr
     assert "agree with NumPy" in finished.stdout
+
+
+def test_a_lambda_is_told_from_the_others_on_its_line():
+    text = "pair = lambda v: v + 1, lambda v: v + 2\nsecond = pair[1]\ndef k(out):\n    out[0] = second(10)"
+    out = [0]
+    pickle.loads(pickle.dumps(cp.compile_source(text, "k")))(1)(out)
+    assert out == [12]

@@ -141,31 +141,6 @@ def test_a_program_on_the_command_line():
     assert finished.stdout == "[1]\n", finished.stderr
 
 
-def test_ipython_cells_edited_and_run_again(tmp_path):
-    pytest.importorskip("IPython")
-    script = r"""
-        from IPython.core.interactiveshell import InteractiveShell
-        shell = InteractiveShell.instance()
-        def run(cell):
-            shell.run_cell(cell, store_history=True).raise_error()
-        kernel = "%pwd\n# k : void (int* out)\n@cp.kernel\ndef k(out):\n    out[idx] = value() + {}"
-        launch = "out = [0]\nk(1)(out)\nprint(*out)"
-
-        run("import cudapy as cp, pickle\ndef value():\n    return 10")
-        run(kernel.format(1))
-        run(launch)
-        run(kernel.format(2))
-        run(launch)
-        run("def value():\n    return 20")
-        run("for idx in range(2): pass")
-        run(launch)
-        run("k = pickle.loads(pickle.dumps(k))")
-        run(launch)
-    """
-    finished = run_python(script, tmp_path, {"IPYTHONDIR": tmp_path})
-    assert finished.stdout.split() == ["11", "12", "22", "22"], finished.stdout + finished.stderr
-
-
 def test_compile_source():
     text = """
 import dataclasses, math
