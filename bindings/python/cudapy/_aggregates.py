@@ -21,6 +21,25 @@ def is_aggregate_class(value: object) -> bool:
     return hasattr(value, "__dataclass_fields__") or (hasattr(value, "_fields") and issubclass(value, tuple))
 
 
+def is_aggregate(value: object) -> bool:
+    """Whether it is a tuple, or an instance of a named tuple or a dataclass."""
+    return isinstance(value, tuple) or is_aggregate_class(type(value))
+
+
+def has_typed_fields(value: object) -> bool:
+    """Whether it is an instance of a class whose annotations give it a dtype."""
+    return is_aggregate_class(type(value)) and bool(
+        getattr(type(value), "__annotations__", None) or dataclasses.is_dataclass(value)
+    )
+
+
+def as_tuples(data: Any) -> Any:
+    """The same data, with aggregates as the tuples that NumPy takes for records."""
+    if isinstance(data, list):
+        return [as_tuples(item) for item in data]
+    return tuple(map(as_tuples, field_values(data))) if is_aggregate(data) else data
+
+
 def field_names(of_class: Any) -> tuple[str, ...]:
     if not hasattr(of_class, "__dataclass_fields__"):
         return tuple(of_class._fields)

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
-from cudapy import _layouts, _native
+from cudapy import _aggregates, _layouts, _native
 
 HostArray = np.ndarray[Any, np.dtype[Any]]
 
 _SEQUENCES = (list, tuple, range)
-
-
-def _is_instance(item: object) -> bool:
-    return dataclasses.is_dataclass(item) and not isinstance(item, type)
 
 
 def _first_leaf(data: Any) -> Any:
@@ -24,19 +19,9 @@ def _first_leaf(data: Any) -> Any:
     return data
 
 
-def _plain(data: Any) -> Any:
-    """The same data, with dataclass instances as the tuples that NumPy takes for records."""
-    if _is_instance(data):
-        return tuple(_plain(getattr(data, field.name)) for field in dataclasses.fields(data))
-    if isinstance(data, list):
-        return [_plain(item) for item in data]
-    return tuple(map(_plain, data)) if isinstance(data, tuple) else data
-
-
 def _class_of_elements(data: object) -> type | None:
     leaf = _first_leaf(data)
-    annotated = hasattr(leaf, "_fields") and getattr(type(leaf), "__annotations__", None)
-    return type(leaf) if annotated or _is_instance(leaf) else None
+    return type(leaf) if _aggregates.has_typed_fields(leaf) else None
 
 
 def _is_opaque(dtype: np.dtype[Any]) -> bool:
@@ -67,13 +52,14 @@ def to_ndarray(data: Any, dtype: object = None) -> HostArray:
         data = np.asarray(data)
         if data.dtype.kind in "OUS" and data.dtype.names is None:
             raise TypeError(
-                f"an array holds numbers of up to 64 bits, or records of them, but this data is {data.dtype}"
+                f"an array holds numbers of up to 64 bits, or records of them, but this data is {data.dtype}; "
+                "pass a list or an array of numbers"
             )
         dtype = data.dtype
     wanted = _native.numpy_dtype(dtype)
     if _is_opaque(wanted) and getattr(data, "dtype", None) != wanted:
         return _to_bfloat16(data).view(wanted)
-    host = np.asarray(_plain(data) if wanted.names else data, wanted)
+    host = np.asarray(_aggregates.as_tuples(data) if wanted.names else data, wanted)
     # Records of different classes compare equal, so NumPy may have kept the other one.
     return host.view(wanted) if wanted.names else host
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,16 +13,6 @@ from cudapy.cuda_array import CudaArray
 
 def scalar_from(data: bytes, dtype: np.dtype[Any]) -> Any:
     return np.frombuffer(data, dtype)[0]
-
-
-def instance_from(of_class: type, values: tuple[Any, ...]) -> Any:
-    """Its constructor has run already, in the compiled code."""
-    if issubclass(of_class, tuple):
-        return tuple.__new__(of_class, values)
-    instance: Any = object.__new__(of_class)
-    for field, value in zip(dataclasses.fields(instance), values, strict=True):
-        object.__setattr__(instance, field.name, value)
-    return instance
 
 
 def view_of_argument(view: CudaArray, arguments: tuple[Any, ...], for_host: bool) -> Any:
@@ -53,7 +42,7 @@ def _layout(array: Any) -> tuple[Any, ...]:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, tuple) or _aggregates.is_aggregate_class(type(value)):
+    if _aggregates.is_aggregate(value):
         for field in _aggregates.field_values(value):
             yield from _leaves(field)
     else:

@@ -21,7 +21,7 @@ def lay_out(items: Sequence[Any], declared: np.dtype[Any] | None, name: str) -> 
         if (element := _layouts.row_element(dtype)) is not None:
             return element, tuple(items)
         if dtype.names is not None:
-            return np.array([_as_tuple(item) for item in items], dtype)
+            return np.array(_aggregates.as_tuples(list(items)), dtype)
         return _numbers(items, dtype)
     except RecursionError:
         raise ValueError(f"argument '{name}' is nested too deeply, or holds itself") from None
@@ -33,14 +33,10 @@ def _is_array(item: object) -> bool:
     return not isinstance(item, np.generic) and getattr(item, "ndim", 0) > 0
 
 
-def _is_aggregate(item: object) -> bool:
-    return isinstance(item, tuple) or _aggregates.is_aggregate_class(type(item))
-
-
 def _infer_dtype(items: Sequence[Any]) -> np.dtype[Any]:
     if len(items) == 0:
         return np.dtype(float)
-    if _is_aggregate(items[0]):
+    if _aggregates.is_aggregate(items[0]):
         return _aggregate_dtype(items)
     if isinstance(items[0], list) or _is_array(items[0]):
         return _nested_dtype(items)
@@ -133,10 +129,6 @@ def _integers(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return array.astype(dtype)
 
 
-def _as_tuple(item: Any) -> Any:
-    return tuple(map(_as_tuple, _aggregates.field_values(item))) if _is_aggregate(item) else item
-
-
 def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
     copy = array.astype(array.dtype.newbyteorder("="))
     copy.flags.writeable = array.flags.writeable
@@ -163,7 +155,7 @@ def _updated(old: Any, new: Any) -> Any:
     if isinstance(old, np.void):
         np.asarray(old)[...] = new
         return old
-    if not _is_aggregate(old):
+    if not _aggregates.is_aggregate(old):
         return new.tolist()
     values = list(map(_updated, _aggregates.field_values(old), new))
     if isinstance(old, tuple) or old.__dataclass_params__.frozen:

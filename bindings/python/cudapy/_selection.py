@@ -11,6 +11,7 @@ import cudapy as cp
 from cudapy import _native
 from cudapy._indexing import Key
 from cudapy._parallel import compaction, elementwise
+from cudapy._parallel.operands import byte_range
 from cudapy._parallel.placement import NUMBERS
 from cudapy.cuda_array import CudaArray
 
@@ -35,9 +36,8 @@ class Selection:
     def __init__(self, array: CudaArray, key: Key) -> None:
         self._array = array
         self._word = math.gcd(8, array.itemsize, array.ptr, *array.strides)
-        reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
-        self._lowest = sum(reach for reach in reaches if reach < 0)
-        self._span = sum(map(abs, reaches)) + array.itemsize
+        low, high = byte_range(array)
+        self._lowest, self._span = low - array.ptr, high - low
         self._starts = self._find_starts(tuple(map(_on_host, key)))
 
     def _find_starts(self, key: Key) -> np.ndarray[Any, np.dtype[np.int64]]:

@@ -65,10 +65,10 @@ Ref convert(const Result& result, const CallObjects& objects) {
   if (const auto* array = std::get_if<Result::Array>(&result.held)) {
     return convert(*array, objects);
   }
-  static PackageName instance_from(kResults, "instance_from");
+  static PackageName make_aggregate("cudapy._aggregates", "make_aggregate");
   const auto& aggregate = std::get<Result::Aggregate>(result.held);
   Ref items = map_to_tuple(aggregate.items, [&](const Result& item) { return convert(item, objects); });
-  return aggregate.of_class ? instance_from(python_class(*aggregate.of_class), items) : items;
+  return aggregate.of_class ? make_aggregate(python_class(*aggregate.of_class), items) : items;
 }
 
 }  // namespace

@@ -65,8 +65,6 @@ void bind_compiler(py::module_& module) {
   module.def("is_builtin", [](std::string_view path) { return builtin_kind(path).has_value(); });
   module.def("builtin_members",
              [](std::string_view path) { return to_object(map_to_tuple(builtin_members(path), to_str)); });
-  module.def("annotated_type",
-             [](std::string_view text) { return to_object(to_python_type(annotated_type(text))); });
   module.def("signature_types", signature_types);
   py::class_<Inference>(module, "Inference")
       .def_readonly("result", &Inference::result)

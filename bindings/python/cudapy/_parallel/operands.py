@@ -135,12 +135,13 @@ def _restrided(operand: object, extents: list[int], strides: list[int]) -> objec
     return Counter(tuple(strides)) if isinstance(operand, Counter) else operand
 
 
-def _byte_range(array: CudaArray) -> tuple[int, int]:
+def byte_range(array: CudaArray) -> tuple[int, int]:
+    """The lowest address of its elements, and the one after the highest."""
     reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
     low = array.ptr + sum(reach for reach in reaches if reach < 0)
     return low, low + sum(map(abs, reaches)) + array.itemsize
 
 
 def may_overlap(first: CudaArray, second: CudaArray) -> bool:
-    (first_low, first_high), (second_low, second_high) = _byte_range(first), _byte_range(second)
+    (first_low, first_high), (second_low, second_high) = byte_range(first), byte_range(second)
     return first_low < second_high and second_low < first_high and first.size > 0 and second.size > 0

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from cudapy import _native, runtime
 from cudapy.errors import DeviceError
@@ -30,11 +30,6 @@ __all__ = [
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 CudaSupportError = DeviceError
-
-
-class MemoryInfo(NamedTuple):
-    free: int
-    total: int
 
 
 class _Name(str):
@@ -98,8 +93,8 @@ class Context:
     def __init__(self, device: Device) -> None:
         self.device = device
 
-    def get_memory_info(self) -> MemoryInfo:
-        return MemoryInfo(*_native.memory_info(self.device.cudapy_device)[:2])
+    def get_memory_info(self) -> runtime.MemoryInfo:
+        return runtime.memory_info(self.device.cudapy_device)
 
     def synchronize(self) -> None:
         self.device.cudapy_device.synchronize()
