@@ -178,6 +178,11 @@ def _numpy_dtype(dtype: object) -> np.dtype[Any] | None:
     return None if dtype is None else _native.numpy_dtype(dtype)
 
 
+def _on_host(bound: Any) -> Any:
+    """A reduction such as `x.max()` leaves its result on the device."""
+    return bound.numpy()[()] if isinstance(bound, CudaArray) else bound
+
+
 def arange(
     start: Any = 0,
     stop: Any = None,
@@ -187,6 +192,7 @@ def arange(
     device: object = None,
     stream: object = None,
 ) -> CudaArray:
+    start, stop, step = map(_on_host, (start, stop, step))
     return place(np.arange(start, stop, step, dtype=_numpy_dtype(dtype)), device=device, stream=stream)
 
 
@@ -203,7 +209,7 @@ def linspace(
     stream: object = None,
 ) -> Any:
     samples, step = np.linspace(
-        start, stop, num, endpoint, retstep=True, dtype=_numpy_dtype(dtype), axis=axis
+        _on_host(start), _on_host(stop), num, endpoint, retstep=True, dtype=_numpy_dtype(dtype), axis=axis
     )
     result = place(samples, device=device, stream=stream)
     return (result, step) if retstep else result

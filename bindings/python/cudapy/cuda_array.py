@@ -20,6 +20,7 @@ from cudapy._placement import place, resolve_order
 __all__ = ["CudaArray"]
 
 _PICKLE_VERSION = 1
+_SHORT_FLAGS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Flags:
     writeable: bool
 
     def __getitem__(self, name: str) -> bool:
-        return bool(vars(self)[name.lower()])
+        return bool(vars(self)[_SHORT_FLAGS.get(name, name.lower())])
 
 
 class CudaArray(_native.Array, Arithmetic):
@@ -93,7 +94,9 @@ class CudaArray(_native.Array, Arithmetic):
     def item(self, *position: Any) -> Any:
         if position:
             key = position[0] if len(position) == 1 else position
-            return self[key if isinstance(key, tuple) else np.unravel_index(key, self.shape)].item()
+            if not isinstance(key, tuple):
+                key = np.unravel_index(range(self.size)[key], self.shape)
+            return self[key].item()
         if self.size != 1:
             raise ValueError(f"only an array of one element is a Python scalar, and this one has {self.size}")
         return self._values().item()
@@ -143,7 +146,8 @@ class CudaArray(_native.Array, Arithmetic):
     def _scalar(self) -> Any:
         if self.size != 1:
             raise TypeError(
-                f"only an array of one element converts to a number, and this one has {self.size}"
+                f"only an array of one element converts to a number, and this one has {self.size}; "
+                "index it, or use a function of NumPy's, such as np.sin for math.sin"
             )
         return self.item()
 
@@ -239,11 +243,16 @@ class CudaArray(_native.Array, Arithmetic):
         return self.copy().reshape(extents)
 
     def ravel(self, order: str = "C") -> CudaArray:
-        flat = self.reshape(-1, order=order)
+        flat = self._flat(order, copy=None)
         return flat if flat.is_c_contiguous() else flat.copy()
 
     def flatten(self, order: str = "C") -> CudaArray:
-        return self.reshape(-1, order=order, copy=True)
+        return self._flat(order, copy=True)
+
+    def _flat(self, order: str, *, copy: bool | None) -> CudaArray:
+        if order == "K":
+            return self.transpose(_axes_in_memory_order(self)).reshape(-1, copy=copy)
+        return self.reshape(-1, order=order, copy=copy)
 
     def transpose(self, *axes: Any) -> CudaArray:
         return _native.transpose(self, _packed(axes) if axes and axes[0] is not None else None)
@@ -361,7 +370,7 @@ class CudaArray(_native.Array, Arithmetic):
         return np.array2string(_corners(self, settings["edgeitems"]), threshold=0, **options)
 
     def __str__(self) -> str:
-        return self._text()
+        return str(self[()]) if self.ndim == 0 else self._text()
 
     def __format__(self, specification: str) -> str:
         return format(self[()] if self.ndim == 0 else str(self), specification)
@@ -395,11 +404,25 @@ def _packed(numbers: tuple[Any, ...]) -> tuple[int, ...]:
     return tuple(map(operator.index, packed))
 
 
+def _axes_in_memory_order(array: CudaArray) -> list[int]:
+    """The widest stride first. NumPy's iterator settles ties and zero strides, on a stand-in with few bytes."""
+    ranks = sorted({0, *map(abs, array.strides)})
+    shape = [min(extent, 2) for extent in array.shape]
+    strides = [ranks.index(abs(stride)) for stride in array.strides]
+    stand_in = np.ndarray(shape, np.uint8, bytes(sum(strides) + 1), strides=strides)
+    result = np.nditer([stand_in, None], ["zerosize_ok"], order="K").operands[1]
+    return sorted(range(array.ndim), key=lambda axis: -result.strides[axis])
+
+
 def _check_alike(array: CudaArray, other: CudaArray | HostArray) -> None:
     if other.dtype != array.dtype:
-        raise TypeError(f"the arrays of a copy differ in type: {array.dtype} and {other.dtype}")
+        raise TypeError(
+            f"the arrays of a copy differ in type: {array.dtype} and {other.dtype}; convert one with astype()"
+        )
     if [extent for extent in other.shape if extent != 1] != [extent for extent in array.shape if extent != 1]:
-        raise ValueError(f"the arrays of a copy differ in shape: {array.shape} and {other.shape}")
+        raise ValueError(
+            f"the arrays of a copy differ in shape: {array.shape} and {other.shape}; slice or reshape one"
+        )
 
 
 def _corners(array: CudaArray, edge: int) -> HostArray:

@@ -51,14 +51,16 @@ def jit(function: Any = None, /, sig: Any = None, *, target: str | None = None, 
 
     With `target="gpu"` it makes a kernel instead, as `cuda.jit` does.
     """
+    is_decorating = types.is_function(function)
+    given = sig if is_decorating or function is None else function
     if target in _KERNEL_TARGETS:
         from cudapy import cuda
 
-        return cuda.jit(function if sig is None else sig, **options)
+        make_kernel = cuda.jit(given, **options)
+        return make_kernel(function) if is_decorating else make_kernel
     if target not in _HOST_TARGETS:
         raise ValueError(f'the target of jit is "cpu", "parallel", "gpu" or "cuda", not {target!r}')
-    is_decorating = types.is_function(function)
-    signature = _signature_text(sig if is_decorating or function is None else function, options)
+    signature = _signature_text(given, options)
     kept = {name: value for name, value in options.items() if name not in _ALWAYS_ON}
     checked = make_options(**{"max_depth": _HOST_RECURSION_DEPTH, **kept})
 

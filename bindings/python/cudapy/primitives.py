@@ -57,9 +57,10 @@ def scan(f: Function, x: Any, init: Any = None) -> Any:
     return site.deliver(scanning.scan(folding, array, None if init is None else _initial(init, folding)))
 
 
-def filter(f: Function, x: Any) -> Any:
+def filter(f: Function | None, x: Any) -> Any:
     """The elements for which `f` is true, in order. It waits for the device, to learn how many there are."""
     site, array = _sequence("filter", x)
+    f = bool if f is None else f
     workshop = workshop_for(f)
     inference.result_dtype(f, [array.dtype], workshop)
     return site.deliver(compaction.select(f, array, array, workshop))
@@ -85,17 +86,19 @@ def _sorted_by(algorithm: Function, x: Any, axis: int | None) -> Any:
 
 def _elements(data: Any) -> Any:
     """The tuples in a list are its elements, as they are to Python's `map`."""
-    if isinstance(data, list) and data and isinstance(data[0], tuple) and not _is_annotated(data[0]):
+    if callable(data):
+        raise TypeError(f"expected an array, but got {inference.name_of(data)}; the function comes first")
+    if isinstance(data, list) and data and _is_untyped_tuple(data[0]):
         return _host_data.to_ndarray(data, _dtype_of(data))
     return as_operand(data)
 
 
-def _is_annotated(value: object) -> bool:
-    return _aggregates.is_aggregate_class(type(value)) and bool(getattr(type(value), "__annotations__", None))
+def _is_untyped_tuple(value: object) -> bool:
+    return isinstance(value, tuple) and not _aggregates.has_typed_fields(value)
 
 
 def _dtype_of(values: list[Any]) -> np.dtype[Any]:
-    if not isinstance(values[0], tuple) or _is_annotated(values[0]):
+    if not _is_untyped_tuple(values[0]):
         return _host_data.to_ndarray(values).dtype
     if any(not isinstance(value, tuple) or len(value) != len(values[0]) for value in values):
         raise ValueError(f"the first element is a tuple of {len(values[0])} items, so all of them must be")
@@ -120,6 +123,8 @@ def _sequence(name: str, x: Any) -> tuple[Site, CudaArray]:
 
 def _folding(f: Function, array: CudaArray, init: Any) -> reduction.Folding:
     first = None
+    if isinstance(init, (CudaArray, np.ndarray)) and init.ndim == 0:
+        init = init[()]
     if isinstance(init, NUMBERS) and array.dtype.kind in "biufc":
         first = np.result_type(array.dtype, init)
         if first.kind in "iu" and not np.iinfo(first).min <= int(init.real) <= np.iinfo(first).max:
@@ -138,4 +143,16 @@ def _initial(init: Any, folding: reduction.Folding) -> Any:
         ) from error
     if value.ndim != 0:
         raise TypeError(f"init is {init!r}, but must be one value of the totals' type, {folding.dtype}")
+    if _drops_a_fraction(init, folding.dtype):
+        raise TypeError(
+            f"init is {init!r}, whose fraction the totals' type, {folding.dtype}, cannot hold; "
+            "make the elements floats"
+        )
     return as_scalar(value[()], folding.dtype)
+
+
+def _drops_a_fraction(value: Any, dtype: np.dtype[Any]) -> bool:
+    if dtype.names is not None and _aggregates.is_aggregate(value):
+        fields = zip(_aggregates.field_values(value), dtype.names, strict=True)
+        return any(_drops_a_fraction(field, dtype[name]) for field, name in fields)
+    return dtype.kind in "biu" and isinstance(value, (float, np.floating)) and not float(value).is_integer()

@@ -63,6 +63,16 @@ def test_several_signatures():
         assert x[0] == value
     with pytest.raises(TypeError, match="suit no signature"):
         fill[1, 1](1, np.zeros(1))
+    assert (fill.__name__, list(fill.inspect_asm())) == ("fill", fill.signatures)
+    assert all("define" in fill.inspect_llvm(signature) for signature in fill.signatures)
+    fill.specialize(2.0, x)[1, 1](2.0, x)
+    assert x[0] == 2
+
+
+def test_jit_for_a_gpu_takes_a_function_and_a_signature():
+    kernel, x = cp.jit(increment.py_func, "void(f4[:])", target="gpu"), np.zeros(1, np.float32)
+    kernel[1, 1](x)
+    assert (x[0], kernel.signature) == (1, "void(f4[:])")
 
 
 def test_arrays_keep_shape_dtype_and_order():
@@ -70,6 +80,7 @@ def test_arrays_keep_shape_dtype_and_order():
     for made in (cuda.to_device(host), cuda.device_array_like(host), cuda.pinned_array_like(host)):
         assert (made.shape, made.dtype, made.strides) == (host.shape, host.dtype, host.strides)
     assert cuda.device_array((2, 3), np.int16, strides=host.strides).strides == host.strides
+    assert cuda.to_device(np.broadcast_to(host[0], (2, 3))).is_c_contiguous()
     assert cuda.device_array(3).dtype == np.float64
     assert cuda.to_device(np.array(7)).copy_to_host().shape == ()
     assert cuda.to_device([1.5]).dtype == np.float64

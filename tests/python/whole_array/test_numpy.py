@@ -179,6 +179,8 @@ FUNCTIONS = {
     "isclose": lambda x: np.isclose(x, 1, atol=2),
     "outer": lambda x: np.subtract.outer(x[0], x[1]),
     "zeros_like": np.zeros_like,
+    "take of nothing": lambda x: np.take(x, []),
+    "conj of booleans": lambda x: (x > 0).conj(),
 }
 
 
@@ -186,6 +188,25 @@ FUNCTIONS = {
 def test_functions(name):
     x = values(np.random.default_rng(2), (4, 5), np.float32)
     assert_matches(FUNCTIONS[name](cp.asarray(x)), FUNCTIONS[name](x), ulps=4)
+
+
+def test_flattening_in_each_order():
+    rng = np.random.default_rng(3)
+    x = np.arange(120).reshape(2, 3, 4, 5)
+    for _ in range(30):
+        key = tuple(slice(None, None, step) for step in rng.choice([1, 1, 2, -1, 9], 4))
+        axes = rng.permutation(5)
+        host, view = (np.broadcast_to(a[key], (2, *a[key].shape)).transpose(axes) for a in (x, cp.asarray(x)))
+        for order in "CFAK":
+            assert view.ravel(order).tolist() == view.flatten(order).tolist() == host.ravel(order).tolist()
+
+
+def test_reductions_serve_as_numbers():
+    x = np.float32([0.1, 4, 2])
+    a = cp.asarray(x)
+    assert (str(a.min()), a.item(-1)) == (str(x.min()), x.item(-1))
+    assert_matches(cp.linspace(a.min(), a.max(), 5), np.linspace(x.min(), x.max(), 5))
+    assert_matches(cp.arange(a.argmin(), a.max()), np.arange(x.argmin(), x.max()))
 
 
 def test_what_is_not_offered_is_not_copied_to_the_host():

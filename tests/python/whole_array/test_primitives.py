@@ -100,6 +100,10 @@ def test_the_tables_of_old_closures_are_freed():
     assert tables[0]() is None
 
 
+def test_filter_without_a_function_keeps_what_is_true():
+    assert cp.filter(None, [0, 3, 0, -1]).tolist() == list(filter(None, [0, 3, 0, -1]))
+
+
 def test_bad_functions_are_refused():
     with pytest.raises(TypeError, match="returns None"):
         cp.map(lambda v: None, [1])
@@ -155,6 +159,14 @@ def test_initial_values():
     assert cp.scan(operator.add, np.empty(0)).shape == (0,)
     with pytest.raises(TypeError, match="empty"):
         cp.reduce(operator.add, np.empty(0))
+
+
+def test_an_initial_value_never_loses_its_fraction():
+    for half in (np.array(0.5), cp.full((), 0.5)):
+        assert cp.reduce(operator.add, [1, 2], half) == 3.5
+        assert cp.scan(operator.add, [1, 2], half).tolist() == [0.5, 1.5]
+    with pytest.raises(TypeError, match="make the elements floats"):
+        cp.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), [(1, 2), (3, 4)], (0, 0.5))
 
 
 def test_float_sums_are_as_accurate_as_pairwise_ones():

@@ -45,11 +45,14 @@ class Arithmetic(NDArrayOperatorsMixin):
     def __contains__(self, value: object) -> bool:
         return bool(np.any(self == value))
 
-    def __format__(self: Any, specification: str) -> str:
-        return format(self.item(), specification) if self.ndim == 0 else format(str(self), specification)
-
     def __round__(self: Any, digits: int | None = None) -> Any:
         return round(self.item(), digits)
+
+    def conjugate(self: Any) -> Any:
+        """Booleans stay booleans, as they do under NumPy's method but not its ufunc."""
+        return self.copy("K") if self.dtype.kind == "b" else np.conjugate(self)
+
+    conj = conjugate
 
     def sort(self: Any, axis: int = -1, **keywords: Any) -> None:
         """In place."""
@@ -61,7 +64,6 @@ class Arithmetic(NDArrayOperatorsMixin):
     argmin = _method(np.argmin)
     argsort = _method(np.argsort)
     clip = _method(np.clip)
-    conj = conjugate = _method(np.conjugate)
     cumprod = _method(np.cumprod)
     cumsum = _method(np.cumsum)
     dot = _method(np.dot)

@@ -118,6 +118,8 @@ def take(a: Any, indices: Any, axis: int | None = None) -> CudaArray:
     operands = [as_operand(a), as_operand(indices)]
     site = Site(operands)
     array, chosen = map(site.bring_array, operands)
+    if isinstance(indices, (list, tuple)) and chosen.size == 0:
+        chosen = chosen.astype(np.int64)
     if chosen.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, not {chosen.dtype}")
     if axis is None:

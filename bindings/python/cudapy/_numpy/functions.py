@@ -104,7 +104,13 @@ def dispatch(
     if not all(issubclass(kind, (CudaArray, np.ndarray)) for kind in types):
         return NotImplemented
     if function in _OFFERED:
-        return _OFFERED[function](*args, **keywords)
+        try:
+            return _OFFERED[function](*args, **keywords)
+        except TypeError as error:
+            absent = [name for name in keywords if f"unexpected keyword argument '{name}'" in str(error)]
+            if not absent:
+                raise
+            raise libraries.not_offered(f"the keyword {absent[0]}= of numpy.{function.__name__}") from None
     if function.__module__ in libraries.MODULES or function in libraries.PRODUCTS:
         return libraries.call(function, args, keywords)
     raise libraries.not_offered(f"{function.__module__}.{function.__name__}")

@@ -39,7 +39,11 @@ DeviceNDArray = CudaArray
 
 def _order_of(array: Any) -> str:
     """Fortran's order if the strides grow along the axes."""
-    strides = [abs(stride) for stride, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
+    strides = [
+        abs(stride)
+        for stride, extent in zip(array.strides, array.shape, strict=True)
+        if extent > 1 and stride
+    ]
     return "F" if len(strides) > 1 and strides == sorted(set(strides)) else "C"
 
 
