@@ -77,6 +77,18 @@ std::string advice_for(std::string_view parent, std::string_view name) {
   if (name == "random") {
     return "; use cp.rng.uniform(seed, counter) or cp.rng.normal(seed, counter)";
   }
+  if (name == "synchronize") {
+    return "; write cuda.syncthreads() to wait for the threads of the block";
+  }
+  if (name == "shared_array" || name == "local_array") {
+    return fmt::format("; write cuda.{}.array(shape, dtype)", name.substr(0, name.find('_')));
+  }
+  for (const std::string_view home : {"cudapy.cuda", "numpy"}) {
+    if (const std::string path = fmt::format("{}.{}", home, name);
+        parent == "cudapy" && find_builtin(path) != nullptr) {
+      return fmt::format("; write {}", familiar_name(path));
+    }
+  }
   const std::vector<std::string> members = builtin_members(parent);
   std::string advice = suggestion(name, members);
   if (!advice.empty()) {
@@ -226,8 +238,9 @@ Object call_row(Context& context, const Builtin& row, std::string_view path, con
   if (!row.lower) {
     const std::vector<std::string> members = builtin_members(path);
     context.fail("'{}' cannot be called in a kernel; {}", call.name,
-                 members.empty() ? "use it with isinstance()"
-                                 : fmt::format("use a member, such as .{}", members.front()));
+                 call.name == "str" ? "use an f-string"
+                 : members.empty()  ? "use it with isinstance()"
+                                    : fmt::format("use a member, such as .{}", members.front()));
   }
   CallArguments given = arguments;
   if (row.parameters.ends_with("**")) {

@@ -104,6 +104,8 @@ std::optional<Object> find_attribute(Context& context, const Object& object, std
   std::string advice = suggestion(name, known);
   if (object.host<value::Opaque>() != nullptr) {
     advice = "; kernels can use numbers, tuples, arrays, dataclasses and functions";
+  } else if (name == "format") {
+    advice = "; use an f-string";
   } else if (advice.empty() && !known.empty()) {
     advice = (object.is(Kind::Array) ? "; loop over its elements, or use what it has: " : "; it has ") +
              listing(known);

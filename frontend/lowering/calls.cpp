@@ -194,7 +194,12 @@ MatchedArguments match_arguments(Context& context, std::string_view callee, cons
   }
   for (std::size_t i = 0; i < parameters.named.size(); ++i) {
     if (!matched.named[i] && !parameters.named[i].optional) {
-      context.fail("{}() is missing its argument '{}'", callee, parameters.named[i].name);
+      std::string names;
+      for (const auto& parameter : parameters.named) {
+        names += fmt::format("{}{}", names.empty() ? "" : ", ", parameter.name);
+      }
+      context.fail("{0}() is missing its argument '{1}'; call it as {0}({2})", callee,
+                   parameters.named[i].name, names);
     }
   }
   return matched;

@@ -91,16 +91,21 @@ Object read_predefined(Context& context, std::string_view name) {
 [[noreturn]] void refuse_unbound(Context& context, std::string_view name) {
   std::vector<std::string> known = builtin_members("builtins");
   known.insert(known.end(), std::begin(kPredefinedNames), std::end(kPredefinedNames));
+  known.insert(known.end(), {"True", "False", "None"});
   for (const Environment* outer = &context.environment(); outer != nullptr; outer = outer->parent) {
     for (std::size_t i = 0; i < outer->scope->size(); ++i) {
       known.emplace(known.begin(), outer->scope->local(i));
     }
   }
   std::string advice = suggestion(name, known);
-  for (const std::string_view module : {"numpy", "cudapy", "math"}) {
+  for (const std::string_view module : {"cudapy.cuda", "numpy", "cudapy", "math"}) {
     if (builtin_kind(fmt::format("{}.{}", module, name))) {
       advice = fmt::format("; import it: from {} import {}", module, name);
     }
+  }
+  if (name == "__syncthreads" || (name.starts_with("atomic") && name != "atomic")) {
+    advice =
+        "; CUDA C's functions go by Numba's names, as in cuda.syncthreads() and cuda.atomic.add(a, i, x)";
   }
   if (advice.empty()) {
     advice = "; define or import it, or pass it as an argument";

@@ -159,6 +159,8 @@ Object tuple_item(Context& context, const Objects& items, const Object& index) {
     advice = "pass an array, or use fewer indices";
   } else if (object.host<std::shared_ptr<const Function>>() != nullptr) {
     advice = "a kernel cannot launch another, so call it as a helper, or launch both from Python";
+  } else if (object.host<value::Builtin>() != nullptr) {
+    advice = "call it with parentheses, or name one of its members, as in threadIdx.x";
   }
   context.fail("'{}' is {}, which cannot be indexed; {}", indexed_text(context), type_name(object), advice);
 }

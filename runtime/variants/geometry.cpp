@@ -30,7 +30,7 @@ void check_memory(const Subject& subject, const Geometry& geometry, const Launch
   if (geometry.shared_bytes > limits.shared_bytes - declared) {
     refuse(
         "the launch needs {} bytes of shared memory for its arrays and {} as shared_bytes, which is over the "
-        "limit of {} bytes a block",
+        "limit of {} bytes a block; give each block a smaller tile",
         declared, geometry.shared_bytes, limits.shared_bytes);
   }
   if (subject.traits.local_bytes > limits.local_bytes) {

@@ -12,7 +12,7 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from cudapy import _intrinsics, creation, errors, kernels, runtime, types
+from cudapy import _absent, _intrinsics, creation, errors, kernels, runtime, types
 from cudapy.creation import *
 from cudapy.cuda_array import CudaArray as CudaArray
 from cudapy.errors import *
@@ -56,9 +56,7 @@ def _load(name: str) -> _Any:
     elif name in _MODULE_OF:
         value = getattr(_importlib.import_module(_MODULE_OF[name]), name)
     elif (value := _intrinsics.intrinsic(f"cudapy.{name}")) is None:
-        in_numpy = not name.startswith("_") and name in vars(_importlib.import_module("numpy"))
-        advice = f"; try numpy.{name}: most of NumPy's arithmetic takes a CudaArray" if in_numpy else ""
-        raise AttributeError(f"module 'cudapy' has no attribute '{name}'{advice}", name=name)
+        raise _absent.in_package(name, _PUBLIC)
     globals()[name] = value
     return value
 

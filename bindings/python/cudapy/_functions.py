@@ -15,9 +15,11 @@ def as_function(value: Any) -> FunctionType:
     function = value.__func__ if isinstance(value, staticmethod) else getattr(value, "py_func", value)
     if isinstance(function, FunctionType):
         return function
-    advice = (
-        "; make it a static method, or wrap the call in a function" if isinstance(value, MethodType) else ""
-    )
+    advice = "; write one that calls it" if callable(value) else ""
+    if isinstance(value, MethodType):
+        advice = "; make it a static method, or wrap the call in a function"
+    elif isinstance(value, str):
+        advice = "; compile text with cp.compile_source(text, name), or CUDA C with cp.SourceModule"
     raise TypeError(f"expected a function made by def or lambda, but got {value!r}{advice}")
 
 

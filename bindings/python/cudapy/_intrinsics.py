@@ -34,7 +34,7 @@ class Intrinsic:
             f"{self.path} has a value only inside a kernel; launch the function, as in k(n)(args)"
         )
 
-    __call__ = __index__ = __add__ = __radd__ = __mul__ = __rmul__ = __lt__ = __ge__ = _refuse
+    __call__ = __array__ = __index__ = __add__ = __radd__ = __mul__ = __rmul__ = __lt__ = __ge__ = _refuse
 
 
 @functools.cache

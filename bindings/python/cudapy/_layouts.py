@@ -102,6 +102,10 @@ def as_dtype(spelling: Any) -> np.dtype[Any]:
         return aggregate_dtype(spelling, map(as_dtype, _aggregates.field_types(spelling)))
     if isinstance(spelling, str) and spelling == "bfloat16":
         return scalar_dtype(spelling)
+    if isinstance(spelling, int):
+        raise TypeError(
+            f"{spelling} is not a dtype; a shape of several axes is one tuple, as in zeros((3, 4))"
+        )
     dtype: np.dtype[Any] = np.dtype(spelling)
     return dtype
 

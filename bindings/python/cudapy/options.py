@@ -26,6 +26,11 @@ def make_options(**given: Any) -> Options:
     if "boundscheck" in given:
         given.setdefault("checks", given.pop("boundscheck"))
     for name, value in given.items():
+        if name == "device":
+            raise TypeError(
+                "kernels have no option 'device': a helper needs no decorator, and `with cp.on(device):` "
+                "chooses where kernels run"
+            )
         if name not in Options._fields:
             raise TypeError(f"kernels have no option '{name}'; the options are {', '.join(Options._fields)}")
         if isinstance(Options._field_defaults[name], bool) and value not in (True, False):

@@ -11,12 +11,12 @@ import math
 import operator
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 import cudapy as cp
-from cudapy import _native
+from cudapy import _absent, _native
 from cudapy._parallel import elementwise
 from cudapy._parallel.operands import Counter, common_shape
 from cudapy._parallel.placement import Site, as_operand
@@ -110,6 +110,10 @@ class Generator:
 def default_rng(seed: Any = None) -> Generator:
     """`seed` is a generator, or anything that NumPy's `SeedSequence` takes. None asks the operating system."""
     return seed if isinstance(seed, Generator) else Generator(seed)
+
+
+def __getattr__(name: str) -> NoReturn:
+    raise _absent.in_random(name)
 
 
 def _float_dtype(dtype: Any) -> np.dtype[Any]:

@@ -38,6 +38,18 @@ bool add_common_number(PyObject* object, Arguments& arguments) {
   return false;
 }
 
+[[noreturn]] void refuse_keyword(const std::string& name, const std::vector<Kernel::Parameter>& parameters) {
+  const std::string problem = "the kernel has no positional parameter '" + name + "'; ";
+  if (name == "stream") {
+    throw Error(ErrorKind::Type, problem + "the stream goes with the thread count: k(n, stream=s)(...)");
+  }
+  std::string names;
+  for (const Kernel::Parameter& parameter : parameters) {
+    names += (names.empty() ? "" : ", ") + parameter.name;
+  }
+  throw Error(ErrorKind::Type, problem + "it takes (" + names + ")");
+}
+
 }  // namespace
 
 ArgumentReader::Lease ArgumentReader::read(const Kernel& kernel, const CallObjects& call) {
@@ -79,10 +91,7 @@ void ArgumentReader::add_with_keywords(const CallObjects& call) {
     const auto position = static_cast<std::size_t>(
         std::ranges::find(*parameters, name, &Kernel::Parameter::name) - parameters->begin());
     if (position == parameters->size()) {
-      throw Error(
-          ErrorKind::Type,
-          "the kernel has no positional parameter '" + name + "'" +
-              (name == "stream" ? "; the stream goes with the thread count: k(n, stream=s)(...)" : ""));
+      refuse_keyword(name, *parameters);
     }
     if (position < call.positional) {
       throw Error(ErrorKind::Type, "argument '" + name + "' is given twice, by position and by name");

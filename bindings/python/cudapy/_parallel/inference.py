@@ -11,6 +11,7 @@ from cudapy import _aggregates, _layouts, _native, types
 from cudapy._parallel.operands import read
 from cudapy._parallel.workshop import Function, Workshop
 from cudapy.cuda_array import CudaArray
+from cudapy.errors import CompileError
 
 _MOST_WIDENINGS = 8
 
@@ -56,7 +57,12 @@ class _Inquiry:
             return function(*[read(argument, ()) for argument in arguments])
 
         stand_ins = tuple(types.Array(kind, 0) if isinstance(kind, np.dtype) else kind for kind in kinds)
-        self._inferences.append(_native.infer(call, (stand_ins,)))
+        try:
+            self._inferences.append(_native.infer(call, (stand_ins,)))
+        except CompileError as error:
+            if error.filename != call.__code__.co_filename:
+                raise
+            raise _bad_call(function, kinds, error) from None
         return _as_dtype(self._inferences[-1].result, function)
 
     def total(self, first: np.dtype[Any], element: np.dtype[Any]) -> np.dtype[Any]:
@@ -67,6 +73,18 @@ class _Inquiry:
                 break
             total = wider
         return total
+
+
+def _bad_call(function: Function, kinds: Sequence[Any], error: CompileError) -> CompileError:
+    """For a mistake that lies in no line of the user's, but in the choice of function."""
+    reason = str(error).partition("error: ")[2].partition("\n")[0].partition(";")[0]
+    given = ", ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
+    return CompileError(
+        f"{name_of(function)} cannot be called with ({given}): {reason}; pass a function that takes "
+        f"{len(kinds)} single element{'' if len(kinds) == 1 else 's'}, such as a lambda",
+        error.filename,
+        error.lineno,
+    )
 
 
 def _ask(
@@ -94,7 +112,7 @@ def total_dtype(
 
 
 def _as_dtype(result: Any, function: Function) -> np.dtype[Any]:
-    if isinstance(result, tuple) or _aggregates.is_aggregate_class(type(result)):
+    if _aggregates.is_aggregate(result):
         fields = [_as_dtype(field, function) for field in _aggregates.field_values(result)]
         if fields:
             return _layouts.aggregate_dtype(type(result), fields)

@@ -4,9 +4,8 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from cudapy import _intrinsics, types
+from cudapy import _absent, _intrinsics, types
 from cudapy.cuda import contexts, dispatchers, memory, reduction, streams
-from cudapy.cuda._absent import explain_absence as _explain_absence
 from cudapy.cuda.contexts import *
 from cudapy.cuda.dispatchers import *
 from cudapy.cuda.memory import *
@@ -33,7 +32,7 @@ def _load(name: str) -> _Any:
     elif name in types.__all__:
         value = getattr(types, name)
     elif (value := _intrinsics.intrinsic(f"{__name__}.{name}")) is None:
-        raise AttributeError(_explain_absence(name, __all__))
+        raise _absent.in_cuda(name, __all__)
     globals()[name] = value
     return value
 

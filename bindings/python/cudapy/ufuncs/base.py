@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -53,6 +53,11 @@ class Ufunc(PickledByValue):
 
     def __repr__(self) -> str:
         return f"<cudapy ufunc {self.__name__}>"
+
+    def __getitem__(self, geometry: Any) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is a ufunc, which picks its own threads; call it with no brackets"
+        )
 
     def __call__(self, *arguments: Any, out: Any = None, stream: Any = None, **keywords: Any) -> Any:
         inputs, outs = arguments[: self.nin], self._outputs(arguments, out)
