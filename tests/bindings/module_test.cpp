@@ -197,6 +197,7 @@ TEST(Module, ExplainsWhatIsWrong) {
   EXPECT_TRUE(mentions(error_of([] { Module::from_file("no/such.py"); }), "no/such.py"));
   const Module misspelt = Module::from_source("def f(x):\n    x[0] = nope\n");
   EXPECT_TRUE(mentions(error_of([&] { misspelt.kernel("f", "void(f4[:])"); }), "nope"));
+  EXPECT_TRUE(mentions(error_of([&] { misspelt.kernel("f", {.max_depth = -1}); }), "max_depth is -1"));
 }
 
 }  // namespace

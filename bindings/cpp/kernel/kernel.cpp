@@ -68,6 +68,15 @@ std::vector<ArgumentType> types_to_list(const binding::Declaration& declaration,
   return binding::argument_types(declaration, arguments);
 }
 
+void check_options(const KernelOptions& options) {
+  for (const auto& [name, value] :
+       {std::pair("max_registers", options.max_registers), std::pair("max_depth", options.max_depth)}) {
+    if (value < 0) {
+      throw Error(ErrorKind::Value, fmt::format("the option {} is {}, but cannot be negative", name, value));
+    }
+  }
+}
+
 }  // namespace
 
 class Kernel::State : public binding::Specializations {
@@ -81,6 +90,7 @@ class Kernel::State : public binding::Specializations {
 
 Kernel::Kernel(std::shared_ptr<const Function> function, KernelOptions options,
                std::optional<std::string> signature, TableReader read_table) {
+  check_options(options);
   if (signature) {
     function = binding::with_signature(std::move(function), std::move(*signature));
   }

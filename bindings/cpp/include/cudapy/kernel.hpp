@@ -86,8 +86,8 @@ class CUDAPY_API Kernel {
   std::shared_ptr<State> state_;
 };
 
-/// A kernel with its geometry, ready for arguments.
-class Launch {
+/// A kernel with its geometry, ready for arguments. Nothing runs until it is called.
+class [[nodiscard]] Launch {
  public:
   Launch(Kernel kernel, Geometry geometry) : kernel_(std::move(kernel)), geometry_(geometry) {}
 
