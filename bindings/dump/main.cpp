@@ -33,11 +33,15 @@ std::optional<Emit> stage_of(const Request& request) {
 
 std::string only_kernel(const Module& module, const std::string& file) {
   std::vector<std::string> names = module.kernel_names();
-  const std::string kind = names.empty() ? "functions" : "kernels";
-  if (names.empty()) {
+  const bool has_kernels = !names.empty();
+  const std::string kind = has_kernels ? "kernels" : "functions";
+  if (!has_kernels) {
     names = module.function_names();
   }
   if (names.size() == 1) {
+    if (!has_kernels) {
+      note(file + " has no kernel, so this is its only function, " + names.front());
+    }
     return names.front();
   }
   std::string message =

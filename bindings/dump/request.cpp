@@ -1,6 +1,7 @@
 #include "request.h"
 
 #include <algorithm>
+#include <iostream>
 #include <variant>
 
 namespace cudapy::dump {
@@ -100,5 +101,7 @@ std::string help_text() {
   }
   return text;
 }
+
+void note(const std::string& text) { std::cerr << "cudapy-dump: note: " << text << '\n'; }
 
 }  // namespace cudapy::dump

@@ -36,4 +36,7 @@ struct Request {
 Request parse_command_line(std::span<const std::string_view> words);
 std::string help_text();
 
+/// Says on standard error what is assumed where the command line is silent.
+void note(const std::string& text);
+
 }  // namespace cudapy::dump

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cudapy/module.hpp>
 #include <cudapy/ndarray.hpp>
-#include <iostream>
 
 #include "lists.h"
 
@@ -23,8 +22,6 @@ struct Slot {
 };
 
 using Slots = std::vector<Slot>;
-
-void note(const std::string& text) { std::cerr << "cudapy-dump: note: " << text << '\n'; }
 
 Slots slots_of(const Kernel& kernel) {
   const auto parameters = kernel.parameters();

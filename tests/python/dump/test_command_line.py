@@ -81,6 +81,15 @@ def test_several_kernels_are_listed(file):
     assert result.stderr.splitlines()[1:] == ["  saxpy", "  fill"]
 
 
+def test_a_file_without_a_kernel_says_which_function_it_takes(tmp_path):
+    (tmp_path / "plain.py").write_text("def main():\n    print(1)\n")
+    result = run_dump(tmp_path / "plain.py")
+    assert (result.returncode, "has no kernel, so this is its only function, main" in result.stderr) == (
+        0,
+        True,
+    )
+
+
 def test_an_untyped_kernel_needs_a_signature(file):
     assert "--sig" in run_dump(file(UNTYPED)).stderr
     assert "st.global" in dump(file(UNTYPED), "--sig", "void(f4[:, :])")
