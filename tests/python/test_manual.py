@@ -1,10 +1,14 @@
-"""Runs every example, and every Python block of the manual."""
+"""Runs every example, and the manual's Python blocks and dump commands. tests/package runs its C++."""
 
 import importlib.util
 import re
+import shlex
 
 import pytest
 from support import ROOT, run_python
+from support.dump import run_dump
+
+import cudapy
 
 PAGES = [*ROOT.glob("README.md"), *sorted((ROOT / "docs").glob("*.md"))]
 # kernels/test_pickling.py runs the Dask example.
@@ -63,3 +67,22 @@ def test_links_lead_to_files(path):
     prose = re.sub(r"```.*?```|`.*?`", "", path.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+@pytest.mark.once
+def test_the_dump_tools_commands():
+    commands = re.findall(r"^cudapy-dump (.*)", (ROOT / "docs/dump.md").read_text(), re.MULTILINE)
+    results = [run_dump(*shlex.split(command, comments=True), cwd=ROOT) for command in commands]
+    assert [result.stderr for result in results if result.returncode or not result.stdout] == []
+    assert results
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("module", "pages"),
+    [(cudapy, ["python-api.md"]), (cudapy.cuda, ["porting.md", "language.md"])],
+    ids=["cudapy", "cuda"],
+)
+def test_every_public_name_is_in_the_manual(module, pages):
+    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    assert set(dir(module)) - set(re.findall(r"\w+", text)) == set()
