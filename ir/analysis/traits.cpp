@@ -42,6 +42,9 @@ class TraitFinder {
   }
 
   void note_op(const Inst& inst) {
+    if (info(inst.op).shape == Shape::Query && info(inst.op).attribute == AttributeKind::Number) {
+      traits_.names_axis[inst.attribute] = true;
+    }
     switch (inst.op) {
       case Op::ThreadIdx:
       case Op::BlockIdx:

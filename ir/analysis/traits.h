@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -9,7 +10,8 @@ namespace cudapy::ir {
 
 /// What a kernel, with the functions that it calls, may do.
 struct Traits {
-  bool names_blocks = false;  ///< Reads `threadidx`, `blockidx`, `blockdim` or `griddim`.
+  bool names_blocks = false;         ///< Reads `threadidx`, `blockidx`, `blockdim` or `griddim`.
+  std::array<bool, 3> names_axis{};  ///< Reads an index or an extent of the launch on that axis.
   bool uses_shared = false;
   bool uses_local = false;
   bool uses_barriers = false;  ///< Of the block or the grid.

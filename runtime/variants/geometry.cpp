@@ -107,6 +107,19 @@ Dim3 automatic_block(const Dim3& threads, const DeviceProperties& device) {
   return block;
 }
 
+std::optional<std::string> doubt_about(const Subject& subject, const Geometry& geometry) {
+  const Dim3& threads = geometry.extent;
+  const bool names_only_x = subject.declared.names_axis == std::array{true, false, false};
+  if (geometry.block || threads.y <= 1 || !names_only_x || subject.declared.uses_asm) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "{0} is launched on {1} by {2} threads but reads only its x index, so each x runs {2} times; for "
+      "blocks "
+      "and threads, use square brackets, as in {0}[{1}, {2}](args)",
+      subject.lowered.kernel().name, threads.x, threads.y);
+}
+
 std::optional<Shape> shape_of(const Subject& subject, const Geometry& geometry,
                               const DeviceProperties& device) {
   const std::optional<Dim3>& given = geometry.block ? geometry.block : subject.prepared.options.block;

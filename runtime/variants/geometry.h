@@ -4,6 +4,7 @@
 #include <cudapy/device.hpp>
 #include <cudapy/options.hpp>
 #include <optional>
+#include <string>
 
 #include "runtime/executable.h"
 #include "runtime/variants/subject.h"
@@ -33,5 +34,8 @@ Dim3 blocks_to_cover(const Dim3& threads, const Dim3& block);
 bool fits(const Dim3& extent, const Dim3& limit);
 /// Does not overflow.
 double thread_total(const Dim3& threads);
+
+/// A warning, if the launch is valid but very likely a slip.
+std::optional<std::string> doubt_about(const Subject& subject, const Geometry& geometry);
 
 }  // namespace cudapy::runtime

@@ -96,6 +96,10 @@ Launcher::Plan Launcher::survey_launch(const LaunchInput& input, const Choose& c
 }
 
 Launcher::Plan Launcher::make_plan(const LaunchInput& input, std::span<const ir::Word> signature) {
+  if (const std::optional<std::string> doubt = doubt_about(subject_, input.geometry);
+      doubt && !has_warned_.exchange(true)) {
+    host().warn(*doubt);
+  }
   return survey_launch(input, [&](const Survey& survey) {
     // A kernel that is launched only once should not wait for tuning.
     if (survey.settled_tier() == Tier::Tuned && !survey.repays_at_once() &&

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -47,6 +48,7 @@ class Launcher {
 
   const Subject& subject_;
   const Machine machine_;
+  std::atomic<bool> has_warned_ = false;
 
   /// Held briefly, and never while waiting for the host's own lock.
   std::mutex plans_mutex_;

@@ -198,3 +198,9 @@ def test_a_launch_that_gets_no_arguments(code, tmp_path):
 def test_a_launch_that_is_not_needed_is_no_mistake(code, tmp_path, recwarn):
     run(tmp_path, code)
     assert [str(warning.message) for warning in recwarn] == []
+
+
+def test_blocks_and_threads_in_round_brackets(tmp_path):
+    code = "@cp.kernel\ndef fill(x):\n    cuda.atomic.add(x, cuda.grid(1), 1)\nfill(2, 4)(x)"
+    with pytest.warns(cp.CudaPyWarning, match=r"each x runs 4 times.*fill\[2, 4\]\(args\)"):
+        run(tmp_path, code)
