@@ -48,7 +48,11 @@ Metering metering_of(const ir::Function& function, const ir::Inst& loop) {
       return -kShort <= length && length <= kShort && is_leaf ? Metering::None : Metering::OnEntry;
     }
   }
-  return is_leaf && loop.hints.regular ? Metering::InStrips : Metering::EachIteration;
+  // A strip is charged by its length, which overstates the work of a loop with long steps.
+  constexpr ir::Word kLongestStep = 16;
+  const bool is_dense =
+      is_leaf && loop.hints.regular && function.constant(loop.operands[2]).value_or(kStrip) <= kLongestStep;
+  return is_dense ? Metering::InStrips : Metering::EachIteration;
 }
 
 }  // namespace cudapy::codegen

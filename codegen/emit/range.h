@@ -30,8 +30,7 @@ class Range {
 enum class Metering : std::uint8_t {
   None,
   OnEntry,
-  InStrips,  ///< An inner loop runs up to `kStrip` of the range at a time, so that LLVM can still vectorise
-             ///< it.
+  InStrips,  ///< An inner loop runs up to `kStrip` of the range at a time, so that LLVM can still unroll it.
   EachIteration,
 };
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <cstdlib>
 #include <string_view>
 
 #include "bindings/cpp/kernel/staging.h"
+#include "runtime/scratch.h"
 
 namespace cudapy {
 namespace {
@@ -29,23 +29,6 @@ void set_sanitizing(bool enabled) { sanitize_choice = enabled; }
 
 namespace binding {
 namespace {
-
-/// Uninitialised storage, on the stack at the usual sizes.
-template <typename T, std::size_t InlineCount>
-class Scratch {
- public:
-  explicit Scratch(std::size_t count) : count_(count) {
-    if (count > InlineCount) {
-      far_.resize(count);
-    }
-  }
-  std::span<T> span() { return {far_.empty() ? near_.data() : far_.data(), count_}; }
-
- private:
-  std::size_t count_;
-  std::array<T, InlineCount> near_;
-  std::vector<T> far_;
-};
 
 /// Narrows `device` to that of the device arrays among `arguments`.
 void find_device(const Arguments& arguments, std::optional<Device>& device) {
@@ -90,7 +73,7 @@ void write_parameters(const Call& call, std::span<const NdArray* const> arrays, 
 
 void enqueue(const Call& call, std::span<const NdArray* const> arrays, const Geometry& geometry,
              const Stream& stream, bool sanitize) {
-  Scratch<ir::Word, 96> words(call.route.plan.word_count());
+  runtime::Scratch<ir::Word, 96> words(call.route.plan.word_count());
   write_parameters(call, arrays, words.span());
   for (const NdArray* array : arrays) {
     array->before_use(stream);
@@ -105,7 +88,7 @@ void launch_directly(const Call& call, const Geometry& geometry, const Stream* r
   std::optional<Device> device;
   find_device(call.arguments, device);
   const std::span<const Plan::ArrayParameter> parameters = call.route.plan.arrays();
-  Scratch<const NdArray*, 24> scratch(parameters.size());
+  runtime::Scratch<const NdArray*, 24> scratch(parameters.size());
   const std::span<const NdArray*> arrays = scratch.span();
   std::size_t count = 0;
   for (const Arguments::Item& item : call.arguments.items()) {

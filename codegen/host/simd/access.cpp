@@ -43,7 +43,7 @@ void GangMemory::allocate(std::int64_t allocation) {
   if (element_bytes != 0) {
     interleaved_.insert(allocation);
   }
-  target_.observe_local_copies(allocation, address, element_bytes != 0 ? element_bytes : padded_bytes(row));
+  target_.observe_local_copies(allocation, address, element_bytes != 0 ? element_bytes : row.padded_bytes());
 }
 
 // The size of a local array's elements, if its address goes nowhere but into accesses, all to whole elements
