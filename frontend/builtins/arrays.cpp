@@ -141,6 +141,9 @@ Object lower_view(const BuiltinCall& call) {
                        "view() needs an array that starts at a multiple of the new element's size");
     view.layout.alignment = dtype.alignment();
   }
+  if (dtype != view.layout.dtype && (dtype.record() != nullptr || !view.layout.provenance.is_nowhere())) {
+    view.layout.provenance = Provenance::anywhere();
+  }
   view.layout.dtype = dtype;
   return view;
 }

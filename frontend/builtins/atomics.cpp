@@ -2,6 +2,7 @@
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/memory.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/subscripts.h"
 
 namespace cudapy::lowering {
@@ -35,6 +36,7 @@ class Target {
                    call.name);
     }
     require_writable(context, element_);
+    note_store(context, element_.layout);
   }
 
   Number operand(std::size_t index) const { return convert(call_.context, call_.number(index), type_); }

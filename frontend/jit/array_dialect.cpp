@@ -241,11 +241,10 @@ void ArrayDialect::before_assigning(const ast::Expr& target, const Object& value
     return;
   }
   // The variables that a comprehension reads may change while a name holds it.
-  holds(value, [&](const Object& part) {
+  visit_parts(value, [&](const Object& part) {
     if (is_deferred(part) && expression_of(*this, part).opaque) {
       require_stored(part);
     }
-    return false;
   });
 }
 

@@ -9,6 +9,7 @@
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/memory.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering::jit {
@@ -64,7 +65,8 @@ Object lower_allocate(const BuiltinCall& call) {
   Atoms operands{zeroed, Atom::integer(dtype.size())};
   operands.insert(operands.end(), shape.begin(), shape.end());
   const Atom pointer = state_of(call).request(Service::Allocate, ir::Type::Ptr, operands);
-  return View{Layout::of(dtype), pointer, {}, shape, contiguous_strides(call.context, shape)};
+  const Layout layout = own_layout(call.context, dtype, mix(call.context.path, call.context.node));
+  return View{layout, pointer, {}, shape, contiguous_strides(call.context, shape)};
 }
 
 Object lower_elementwise(const BuiltinCall& call) {
@@ -126,11 +128,10 @@ Object lower_stays_here(const BuiltinCall& call) {
     return Number::boolean(!state.on_host);
   }
   Atoms operands{call.integer_as(0, ir::Type::I64)};
-  holds(Object::tuple(call.rest), [&](const Object& part) {
+  visit_parts(Object::tuple(call.rest), [&](const Object& part) {
     if (part.is(Kind::Array) && !is_ramp(part.view())) {
       operands.push_back(call.code().bitcast(part.view().pointer, ir::Type::I64));
     }
-    return false;
   });
   return Number::of(state.request(Service::PrefersHost, ir::Type::Bool, operands));
 }

@@ -64,10 +64,7 @@ class Items {
         return Object::tuple(std::move(items));
       };
     }
-    holds(sequence, [&](const Object& part) {
-      state_.require_stored(part);
-      return false;
-    });
+    visit_parts(sequence, [&](const Object& part) { state_.require_stored(part); });
     const Computation whole = add_operand(Object::tuple({sequence}));
     const Computation position = add_operand(ramp(context_, {length_}));
     return [whole, position, &context = context_](const Objects& elements) {

@@ -194,11 +194,6 @@ void find_leaves(State& state, const Object& node, std::set<const Expression*>& 
 
 }  // namespace
 
-bool holds(const Object& object, const std::function<bool(const Object&)>& test) {
-  return test(object) ||
-         std::ranges::any_of(object.items, [&](const Object& item) { return holds(item, test); });
-}
-
 Expression& expression_of(State& state, const Object& deferred) {
   return state.expressions[deferred.atoms.front().bits];
 }

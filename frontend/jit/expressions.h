@@ -7,8 +7,6 @@ namespace cudapy::lowering::jit {
 
 /// Stored or deferred.
 inline bool is_array(const Object& object) { return object.is(Kind::Array) || object.is(Kind::Deferred); }
-/// Whether `object`, or any item within it, passes the test.
-bool holds(const Object& object, const std::function<bool(const Object&)>& test);
 
 /// Of a `Deferred`.
 Expression& expression_of(State& state, const Object& deferred);

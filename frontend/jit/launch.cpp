@@ -8,6 +8,7 @@
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/names.h"
+#include "frontend/lowering/references.h"
 
 namespace cudapy::lowering::jit {
 namespace {
@@ -91,11 +92,8 @@ class Importer {
 
   void import_variables_of(const Object& object) {
     if (object.is(Kind::Closure) || object.is(Kind::Generator)) {
-      const Capture& code = object.capture();
-      for (const std::string_view name : code.scope->mentioned()) {
-        if (const auto slot = code.scope->find(name) ? std::nullopt : find_slot(*code.environment, name)) {
-          import_variable(*slot);
-        }
+      for (const Slot slot : captured_slots(object.capture())) {
+        import_variable(slot);
       }
     } else if (object.is(Kind::Instance)) {
       import_variable(*object.schema().slot);
@@ -137,7 +135,7 @@ Atoms define_kernel(State& state, LaunchKind kind, const Object& function, Objec
   // A GPU reserves the deepest stack for each of its threads.
   const Override own_depth(context.options.max_depth,
                            std::min(context.options.max_depth, KernelOptions().max_depth));
-  const Variables::Mark outside = context.variables.mark();
+  unit.start = context.variables.mark();
 
   Importer importer(state, host);
   std::vector<bool> is_elementwise(arguments.size());
@@ -151,7 +149,7 @@ Atoms define_kernel(State& state, LaunchKind kind, const Object& function, Objec
   }
   const Object imported = importer.import(function);
   follow([&] { call_unchecked(context, imported, {arguments}); });
-  context.variables.undo(outside);
+  context.variables.undo(unit.start);
 
   importer.pass_tables();
   kernel.module = assemble(context);
@@ -165,7 +163,9 @@ void launch(State& state, LaunchKind kind, Atoms threads, const Object& function
   if (kind == LaunchKind::Assignment) {
     kernel.target = arguments.front().layout().dtype;
   }
+  const std::size_t unit = state.context.units.size();
   const Atoms params = define_kernel(state, kind, function, arguments, kernel);
+  note_stores(state.context, state.context.units[unit].record_stores);
   kernel.uses = frontend::find_uses(kernel.module);
   if (frontend::carries_local_array(kernel.module)) {
     state.give_up("keeps a new array from one iteration of a loop to the next");

@@ -201,7 +201,8 @@ class ParallelLoop {
       const auto is_there = [&](std::string_view name) {
         return find_slot(*frame_.environment, name) == slot;
       };
-      if (slot < before.slots && std::ranges::none_of(assigned_, is_there)) {
+      const bool has_value = !context_.variables[slot].object.is(Kind::Conflict);
+      if (slot < before.slots && has_value && std::ranges::none_of(assigned_, is_there)) {
         context_.fail(
             "this prange loop carries {} from one iteration to the next; use a reduction, or range()",
             slot_name(context_, slot));

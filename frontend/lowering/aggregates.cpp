@@ -6,6 +6,7 @@
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/names.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering {
@@ -31,6 +32,9 @@ Object add_instance(Context& context, Schema schema, Objects fields, Key key) {
   for (const Key origin : schema.origins) {
     context.instances[origin].push_back(slot);
   }
+  if (!schema.copied_from.is_nowhere()) {
+    context.record_copies.emplace_back(slot, schema.copied_from);
+  }
   schema.slot = slot;
   return Object::aggregate(std::move(schema), {}, Kind::Instance);
 }
@@ -41,15 +45,10 @@ bool may_alias(const Context& context, Slot first, Slot second) {
 }
 
 void invalidate_aliases(Context& context, const Schema& schema) {
-  const Object stale = Object::conflict(
-      {context.location,
-       "this store cannot be kept: another name that is read later may stand for the same instance, but "
-       "holds a copy of it; read that name first, or build a new instance instead of changing this one"});
   for (const Key origin : schema.origins) {
     for (const Slot other : context.instances[origin]) {
-      const bool is_alias = !schema.slot || may_alias(context, *schema.slot, other);
-      if (is_alias && context.variables[other].object.is(Kind::Aggregate)) {
-        context.variables.set(other, {stale, context.location});
+      if (may_alias(context, *schema.slot, other) && context.variables[other].object.is(Kind::Aggregate)) {
+        invalidate_copy(context, other);
       }
     }
   }
@@ -100,11 +99,11 @@ Schema schema_of(const DType& record) {
   return layout.kind == RecordLayout::Kind::Record ? Schema{.record = record} : Schema{layout.of_class};
 }
 
-Schema schema_of_copy(const Layout& layout) {
-  Schema schema = schema_of(layout.dtype);
-  schema.origins = {layout.origin};
-  return schema;
+bool is_mutable_record(const DType& dtype) {
+  return dtype.record() != nullptr && schema_of(dtype).is_mutable();
 }
+
+bool is_dataclass(const DType& dtype) { return is_mutable_record(dtype) && dtype.record()->of_class; }
 
 std::optional<Schema> find_schema(const Object& object) {
   if (object.is(Kind::Aggregate) || object.is(Kind::Instance) || object.is(Kind::Snapshot)) {
@@ -151,8 +150,9 @@ Object new_aggregate(Context& context, const Schema& schema, Objects fields) {
     return Object::aggregate(schema, std::move(fields));
   }
   const Key origin = mix(context.path, context.node);
-  return add_instance(context, {schema.of_class, schema.record, {}, {origin}, true}, std::move(fields),
-                      origin);
+  const Schema own{
+      .of_class = schema.of_class, .record = schema.record, .origins = {origin}, .writable = true};
+  return add_instance(context, own, std::move(fields), origin);
 }
 
 Object merged_instance(Context& context, Schema schema, Objects fields) {
@@ -206,7 +206,6 @@ Object get_field(Context& context, const Object& object, std::size_t index) {
 void set_field(Context& context, const Object& object, std::size_t index, const Object& value) {
   if (object.is(Kind::Record)) {
     store_field(context, object.view(), index, value);
-    invalidate_aliases(context, schema_of_copy(object.layout()));
     return;
   }
   const Schema& schema = object.schema();
@@ -225,19 +224,6 @@ void set_field(Context& context, const Object& object, std::size_t index, const 
   context.variables.set(*schema.slot,
                         {Object::aggregate(schema.sort(), std::move(fields)), context.location});
   invalidate_aliases(context, schema);
-}
-
-void detach_references(Context& context, const Layout& array, const Object& value) {
-  for (const Frame* frame = context.frame; frame != context.unit->caller; frame = frame->caller) {
-    for (Slot i = 0; i < frame->environment->scope->size(); ++i) {
-      const Slot slot = frame->environment->base + i;
-      const Object& held = context.variables[slot].object;
-      if (held.is(Kind::Record) && held.layout() == array && held != value) {
-        Object copy = merged_instance(context, schema_of_copy(array), values_of(context, held));
-        context.variables.set(slot, {std::move(copy), context.variables[slot].assigned});
-      }
-    }
-  }
 }
 
 Object pick_item(Context& context, const Objects& items, Atom index) {

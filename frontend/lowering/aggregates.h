@@ -13,8 +13,9 @@
 namespace cudapy::lowering {
 
 Schema schema_of(const DType& record);
-/// For an instance that holds a copy of a record in memory.
-Schema schema_of_copy(const Layout& layout);
+bool is_mutable_record(const DType& dtype);
+/// A mutable one.
+bool is_dataclass(const DType& dtype);
 /// The sort of an aggregate, an instance or a record in memory.
 std::optional<Schema> find_schema(const Object& object);
 
@@ -36,10 +37,6 @@ Object usable_snapshot(Context& context, const Object& object);
 
 Object get_field(Context& context, const Object& object, std::size_t index);
 void set_field(Context& context, const Object& object, std::size_t index, const Object& value);
-
-/// Before `value` replaces an element of an array of dataclasses. In Python, the names for the old instance
-/// keep it, so those that refer into the array become copies.
-void detach_references(Context& context, const Layout& array, const Object& value);
 
 /// One of `items`, for an index in range that may not be known until run time.
 Object pick_item(Context& context, const Objects& items, Atom index);

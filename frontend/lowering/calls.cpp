@@ -9,6 +9,7 @@
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/outlining.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/statements.h"
 #include "frontend/lowering/types.h"
 #include "frontend/prelude/prelude.h"
@@ -240,7 +241,9 @@ Object run_inline(Context& context, const Routine& routine, const Objects& param
     run_body(context, *routine.code.scope);
     return Object();
   };
-  return run_scope(context, {}, body, fmt::format("the result of '{}'", routine.code.scope->name()));
+  Object result = run_scope(context, {}, body, fmt::format("the result of '{}'", routine.code.scope->name()));
+  drop_references(context, *activation.frame().environment);
+  return result;
 }
 
 void run_kernel(Context& context, const Routine& routine, const Objects& parameters) {

@@ -54,7 +54,9 @@ struct Unit {
   const Frame* caller = nullptr;  ///< The frames from here outwards belong to other units.
   bool is_entry = false;          ///< It is launched, not called.
   Atom recursion_depth;           ///< On entry.
+  Variables::Mark start;          ///< What was written before this holds values of other units.
   std::vector<Junction*> junctions;
+  std::vector<Layout> record_stores;  ///< What it and its callees may write in arrays of records.
   /// The pointer and the strides of each captured array that it uses. They become parameters at the end.
   std::map<std::size_t, Atoms> tables;
 };
@@ -65,7 +67,8 @@ struct Outline {
   const HostFunction* source = nullptr;
   Object inputs;
   std::size_t unit = 0;
-  std::optional<Object> result;  ///< Absent while no path is known to return.
+  std::optional<Object> result;       ///< Absent while no path is known to return.
+  std::vector<Layout> record_stores;  ///< As far as they are known.
   bool finished = false;
   bool result_was_assumed = false;
 };
@@ -123,6 +126,9 @@ struct Context {
   /// For each constructor call, the instances that may stem from it.
   std::unordered_map<Key, std::vector<Slot>> instances;
   std::set<Slot> merged_instances;
+  /// The instances that may be copies of records in memory.
+  std::vector<std::pair<Slot, Provenance>> record_copies;
+  std::unordered_map<Key, std::size_t> record_arrays;  ///< Numbers them, for `Provenance`.
 
   Unit* unit = nullptr;
   Frame* frame = nullptr;

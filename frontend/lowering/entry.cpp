@@ -4,6 +4,7 @@
 #include "frontend/lowering/assemble.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/patterns.h"
+#include "frontend/lowering/references.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -38,8 +39,8 @@ Object declare(Context& context, const ArgumentType& type, const std::string& na
 
 View declare_array(Context& context, const ArgumentType& type, const std::string& name) {
   describe_array(context.module, name, type.dtype, type.rank);
-  View view{Layout::of(type.dtype), context.code().add_param(ir::Type::Ptr)};
-  view.layout.origin = context.module.params.size();
+  View view{own_layout(context, type.dtype, context.module.params.size()),
+            context.code().add_param(ir::Type::Ptr)};
   for (Atoms* axes : {&view.shape, &view.strides}) {
     for (int axis = 0; axis < type.rank; ++axis) {
       axes->push_back(context.code().add_param(ir::Type::I64));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <list>
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
@@ -10,6 +11,7 @@
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/statements.h"
 #include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/text.h"
@@ -113,12 +115,12 @@ Operand evaluate_operand(Context& context, ast::Operator op, const ast::Expr& ex
     return {evaluate(context, expr)};
   }
   const Visit at(context, expr);
-  Object left = evaluate(context, *product->left);
+  Held left(context, evaluate(context, *product->left));
   const Object right = evaluate(context, *product->right);
-  if (left.is(Kind::Number) && right.is(Kind::Number)) {
-    return {std::move(left), right.number()};
+  if (left.get().is(Kind::Number) && right.is(Kind::Number)) {
+    return {left.take(), right.number()};
   }
-  return {apply(context, ast::Operator::Mult, left, right)};
+  return {apply(context, ast::Operator::Mult, left.get(), right)};
 }
 
 std::optional<Object> fused(Context& context, ast::Operator op, const Operand& left, const Operand& right) {
@@ -129,8 +131,10 @@ std::optional<Object> fused(Context& context, ast::Operator op, const Operand& l
 }
 
 Object lower(Context& context, const ast::BinOp& binary) {
-  const Operand left = evaluate_operand(context, binary.op, *binary.left);
+  Operand left = evaluate_operand(context, binary.op, *binary.left);
+  Held waiting(context, std::move(left.value));
   const Operand right = evaluate_operand(context, binary.op, *binary.right);
+  left.value = waiting.take();
   if (std::optional<Object> sum = fused(context, binary.op, left, right)) {
     return std::move(*sum);
   }
@@ -168,8 +172,9 @@ Object compare_from(Context& context, const ast::Compare& chain, std::size_t ind
   const ast::CompareOperator op = chain.ops[index];
   const ast::Expr& operand = *chain.comparators[index];
   const bool is_membership = op == ast::CompareOperator::In || op == ast::CompareOperator::NotIn;
+  Held waiting(context, left);
   const Object right = is_membership ? evaluate_iterable(context, operand) : evaluate(context, operand);
-  Object result = compare(context, op, left, right);
+  Object result = compare(context, op, waiting.get(), right);
   if (index + 1 == chain.ops.size()) {
     return result;
   }
@@ -184,31 +189,40 @@ Object lower(Context& context, const ast::Compare& chain) {
 using Evaluator = Object (*)(Context&, const ast::Expr&);
 
 Objects evaluate_all(Context& context, const ast::Exprs& exprs, Evaluator evaluate_one = evaluate) {
-  Objects objects;
+  std::list<Held> waiting;
   for (const ast::Expr* expr : exprs) {
     if (const auto* starred = expr->as<ast::Starred>()) {
       const Visit at(context, *expr);
       for (Object& item : items_of(context, evaluate_iterable(context, *starred->value))) {
-        objects.push_back(std::move(item));
+        waiting.emplace_back(context, std::move(item));
       }
     } else {
-      objects.push_back(evaluate_one(context, *expr));
+      waiting.emplace_back(context, evaluate_one(context, *expr));
     }
   }
+  Objects objects;
+  std::ranges::transform(waiting, std::back_inserter(objects), &Held::take);
   return objects;
 }
 
 Object lower(Context& context, const ast::Call& node) {
-  const Object callee = evaluate(context, *node.func);
-  const bool is_builtin = callee.host<value::Builtin>() != nullptr;
-  CallArguments arguments{evaluate_all(context, node.args, is_builtin ? evaluate_iterable : evaluate)};
+  Held callee(context, evaluate(context, *node.func));
+  const bool is_builtin = callee.get().host<value::Builtin>() != nullptr;
+  Held positional(context,
+                  Object::tuple(evaluate_all(context, node.args, is_builtin ? evaluate_iterable : evaluate)));
+  ast::Exprs keyword_values;
   for (const ast::Keyword& keyword : node.keywords) {
     if (keyword.name.empty()) {
       context.fail("'**' in a call is not supported in kernels; name each argument");
     }
-    arguments.keywords.emplace_back(keyword.name, evaluate(context, *keyword.value));
+    keyword_values.push_back(keyword.value);
   }
-  return call_unchecked(context, callee, arguments);
+  CallArguments arguments;
+  for (Object& value : evaluate_all(context, keyword_values)) {
+    arguments.keywords.emplace_back(node.keywords[arguments.keywords.size()].name, std::move(value));
+  }
+  arguments.positional = positional.take().items;
+  return call_unchecked(context, callee.get(), arguments);
 }
 
 Object lower(Context& context, const ast::JoinedStr& text) { return evaluate_f_string(context, text); }
@@ -218,8 +232,9 @@ Object lower(Context& context, const ast::Attribute& attribute) {
 }
 
 Object lower(Context& context, const ast::Subscript& subscript) {
-  const Object object = evaluate(context, *subscript.value);
-  return get_item(context, object, evaluate(context, *subscript.slice));
+  Held object(context, evaluate(context, *subscript.value));
+  const Object index = evaluate(context, *subscript.slice);
+  return get_item(context, object.get(), index);
 }
 
 Object lower(Context& context, const ast::Tuple& tuple) {
@@ -301,11 +316,12 @@ Object evaluate_iterable(Context& context, const ast::Expr& expr) {
 }
 
 Object evaluate_update(Context& context, ast::Operator op, const Object& left, const ast::Expr& right) {
+  Held waiting(context, left);
   const Operand operand = evaluate_operand(context, op, right);
   if (std::optional<Object> sum = fused(context, op, {left}, operand)) {
     return std::move(*sum);
   }
-  return apply_in_place(context, op, left, operand.whole(context));
+  return apply_in_place(context, op, waiting.get(), operand.whole(context));
 }
 
 Object make_closure(Context& context, const Scope& scope) {

@@ -6,6 +6,7 @@
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/limits.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/statements.h"
 #include "frontend/lowering/subscripts.h"
 
@@ -62,10 +63,11 @@ void unroll(Context& context, const LoopSource& source, const Object& sequence, 
             const LoopBody& body) {
   require_unrollable(context, most);
   const Atom length = length_of(context, sequence);
+  Held waiting(context, sequence);
   for (std::int64_t i = 0; i < most && context.code().reachable(); ++i) {
     const Iteration iteration(context, i);
     const auto run = [&](Junction& next) {
-      body(item_at(context, sequence, Atom::integer(i)), next);
+      body(item_at(context, waiting.get(), Atom::integer(i)), next);
       return Object();
     };
     const Atom is_inside = context.code().less(Atom::integer(i), length);

@@ -23,7 +23,7 @@ Object with_varying_numbers(Object pattern) {
 }
 
 bool names_instance(const Object& pattern) {
-  return pattern.is(Kind::Instance) || std::ranges::any_of(pattern.items, names_instance);
+  return holds(pattern, [](const Object& part) { return part.is(Kind::Instance); });
 }
 
 class LoopLowering {

@@ -7,6 +7,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/limits.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering {
@@ -94,18 +95,15 @@ void write_value(Context& context, Place place, const Object& value, const DType
   }
 }
 
-bool is_mutable_record(const DType& dtype) {
-  return dtype.record() != nullptr && schema_of(dtype).is_mutable();
-}
-
-bool is_dataclass(const DType& dtype) { return is_mutable_record(dtype) && dtype.record()->of_class; }
-
-void store_at(Context& context, Place place, const Object& value, const DType& dtype) {
+/// `target` is the layout of what lies at that place.
+void store_at(Context& context, Place place, const Layout& target, const Object& value) {
   require_writable(context, place.element);
-  if (dtype.row() != nullptr) {
+  if (target.dtype.row() != nullptr) {
     context.fail("a row of a ragged array cannot be replaced; store into its elements, as in a[i][j] = x");
   }
-  write_value(context, place, cast(context, value, dtype), dtype);
+  const Object converted = cast(context, value, target.dtype);
+  note_store(context, target, value);
+  write_value(context, place, converted, target.dtype);
 }
 
 Atom advance(Context& context, Atom pointer, Atom bytes) {
@@ -114,11 +112,8 @@ Atom advance(Context& context, Atom pointer, Atom bytes) {
 
 /// A field of one record, as a view whose steps are its own elements.
 View inner_view(Context& context, const View& record, const RecordField& field) {
-  View view{Layout::of(field.dtype),
+  View view{record.layout.of_field(field),
             advance(context, address_of(context, record), Atom::integer(field.offset))};
-  view.layout.alignment = std::gcd(view.layout.alignment, std::gcd(record.layout.alignment, field.offset));
-  view.layout.writable = record.layout.writable;
-  view.layout.origin = mix(record.layout.origin, field.offset);
   for (const std::int64_t extent : field.shape) {
     view.shape.push_back(Atom::integer(extent));
   }
@@ -166,11 +161,7 @@ void store(Context& context, const View& element, const Object& value) {
   } else if (value.is(Kind::Array) && value.view().rank() == 0) {
     store(context, element, load(context, value.view()));
   } else {
-    const DType& dtype = element.layout.dtype;
-    if (is_dataclass(dtype)) {
-      detach_references(context, element.layout, value);
-    }
-    store_at(context, {element}, value, dtype);
+    store_at(context, {element}, element.layout, value);
   }
 }
 
@@ -185,8 +176,8 @@ Object load_field(Context& context, const View& record, std::size_t index) {
 
 void store_field(Context& context, const View& record, std::size_t index, const Object& value) {
   const RecordField& field = record.layout.dtype.record()->fields[index];
-  if (field.shape.empty() && !is_dataclass(field.dtype)) {
-    store_at(context, {record, field.offset}, value, field.dtype);
+  if (field.shape.empty()) {
+    store_at(context, {record, field.offset}, record.layout.of_field(field), value);
   } else {
     store(context, inner_view(context, record, field), value);
   }
@@ -195,9 +186,9 @@ void store_field(Context& context, const View& record, std::size_t index, const 
 View field_view(Context& context, const View& records, const RecordField& field) {
   View view = records;
   view.pointer = advance(context, records.pointer, Atom::integer(field.offset));
-  view.layout.dtype = field.dtype;
-  view.layout.alignment = std::gcd(field.dtype.alignment(), std::gcd(records.layout.alignment, field.offset));
+  view.layout = records.layout.of_field(field);
   if (field.shape.empty()) {
+    view.layout.scale = records.layout.scale;
     return view;
   }
   // The field's own axes step by its elements, so the steps become a unit that divides both sizes.
@@ -238,20 +229,21 @@ View allocate(Context& context, ir::Space space, const DType& dtype, const std::
     context.fail("an array of {} cannot be made in a kernel; use numbers or records", dtype.name());
   }
   const std::int64_t bytes = checked_bytes(context, space, dtype, shape);
+  const Key place = mix(space == ir::Space::Local ? context.path : context.iteration, context.node);
+  const Key key = mix(mix(place, std::hash<std::string>()(dtype.name())), bytes);
   std::int64_t index = 0;
   if (space == ir::Space::Local) {
     index = add_allocation(context, space, bytes);
   } else {
-    const Key key =
-        mix(mix(mix(context.iteration, context.node), std::hash<std::string>()(dtype.name())), bytes);
     const auto [known, is_new] = context.shared_allocations.try_emplace(key);
     index = known->second = is_new ? add_allocation(context, space, bytes) : known->second;
   }
   if (space != ir::Space::DynamicShared) {
     context.module.allocations[index].shape = shape;
   }
-  View view{Layout::of(dtype), context.code().value(Op::Address, Type::Ptr, {}, index)};
-  view.layout.origin = mix(mix(context.path, context.node), bytes);
+  // The views of dynamic shared memory all alias.
+  View view{own_layout(context, dtype, space == ir::Space::DynamicShared ? 0 : key),
+            context.code().value(Op::Address, Type::Ptr, {}, index)};
   for (const std::int64_t extent : shape) {
     view.shape.push_back(Atom::integer(extent));
   }

@@ -8,6 +8,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering {
@@ -160,8 +161,9 @@ const Environment* find_owner(const Environment& environment, std::string_view n
 }
 
 Object import_table(Context& context, const value::Table& table) {
-  const Atoms& atoms = table_atoms(context, *context.unit, context.host.table_index(table));
-  View view{.layout = Layout::of(table.dtype),
+  const std::size_t index = context.host.table_index(table);
+  const Atoms& atoms = table_atoms(context, *context.unit, index);
+  View view{.layout = own_layout(context, table.dtype, ~Key{index}),
             .pointer = atoms.front(),
             .strides = {atoms.begin() + 1, atoms.end()}};
   for (const std::int64_t extent : table.shape) {
@@ -197,6 +199,19 @@ std::optional<Number> import_number(const Value& value) {
 std::optional<Slot> find_slot(const Environment& environment, std::string_view name) {
   const Environment* owner = find_owner(environment, name);
   return owner != nullptr ? std::optional<Slot>(owner->base + *owner->scope->find(name)) : std::nullopt;
+}
+
+std::vector<Slot> captured_slots(const Capture& code) {
+  std::vector<Slot> slots;
+  if (code.environment == nullptr) {
+    return slots;
+  }
+  for (const std::string_view name : code.scope->mentioned()) {
+    if (const auto slot = code.scope->find(name) ? std::nullopt : find_slot(*code.environment, name)) {
+      slots.push_back(*slot);
+    }
+  }
+  return slots;
 }
 
 Object read_name(Context& context, std::string_view name) {

@@ -11,6 +11,8 @@ namespace cudapy::lowering {
 
 /// The slot of a local of that environment, or of one that encloses it.
 std::optional<Slot> find_slot(const Environment& environment, std::string_view name);
+/// The variables of enclosing functions that the code mentions.
+std::vector<Slot> captured_slots(const Capture& code);
 
 Object read_name(Context& context, std::string_view name);
 /// Converts the value if the name is annotated.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include <variant>
 
@@ -72,6 +73,31 @@ std::string array_name(const View& view) {
 }
 
 }  // namespace
+
+void Schema::add_sources(const Schema& other) {
+  std::vector<std::uint64_t> all;
+  std::ranges::set_union(origins, other.origins, std::back_inserter(all));
+  origins = std::move(all);
+  copied_from = copied_from.joined(other.copied_from);
+}
+
+Layout Layout::of(const DType& dtype) {
+  Layout layout{dtype, dtype.size(), dtype.alignment()};
+  if (dtype.record() != nullptr) {
+    layout.provenance = {Provenance::kAnyArray, 0, dtype.size()};
+  }
+  return layout;
+}
+
+Layout Layout::of_field(const RecordField& field) const {
+  const std::int64_t bytes =
+      std::accumulate(field.shape.begin(), field.shape.end(), field.dtype.size(), std::multiplies());
+  return {.dtype = field.dtype,
+          .scale = field.dtype.size(),
+          .alignment = std::gcd(field.dtype.alignment(), std::gcd(alignment, field.offset)),
+          .writable = writable,
+          .provenance = provenance.part(dtype.size(), field.offset, bytes)};
+}
 
 Object::Object() = default;
 Object::Object(const Object& other) = default;
@@ -160,6 +186,18 @@ bool Object::resembles(const Object& other) const {
 
 bool Object::operator==(const Object& other) const {
   return resembles(other) && atoms == other.atoms && items == other.items;
+}
+
+bool holds(const Object& object, const std::function<bool(const Object&)>& test) {
+  return test(object) ||
+         std::ranges::any_of(object.items, [&](const Object& item) { return holds(item, test); });
+}
+
+void visit_parts(const Object& object, const std::function<void(const Object&)>& visit) {
+  visit(object);
+  for (const Object& item : object.items) {
+    visit_parts(item, visit);
+  }
 }
 
 std::string type_name(const Object& object) {

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cudapy/value.hpp>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "frontend/lowering/number.h"
+#include "frontend/lowering/provenance.h"
 
 namespace cudapy::lowering {
 
@@ -51,14 +53,16 @@ struct Schema {
 
   // The rest speaks of an `Instance` or a `Snapshot`.
   std::optional<Slot> slot;
-  std::vector<std::uint64_t>
-      origins;            ///< The constructor calls, or the arrays, that it may stem from. Sorted.
-  bool writable = false;  ///< False if it may be a copy of something that a store should reach.
+  std::vector<std::uint64_t> origins;  ///< The constructor calls that it may stem from. Sorted.
+  Provenance copied_from;              ///< The records in memory that it may be a copy of.
+  bool writable = false;               ///< False if it may be a copy of something that a store should reach.
 
   bool is_tuple() const { return !record && (!of_class || of_class->kind() == Class::Kind::NamedTuple); }
   bool is_mutable() const { return record || (of_class && of_class->kind() == Class::Kind::Dataclass); }
   /// Without what speaks of one instance.
   Schema sort() const { return {of_class, record}; }
+  /// Makes it stand also for whatever `other` may be.
+  void add_sources(const Schema& other);
   bool operator==(const Schema&) const = default;
 };
 
@@ -67,9 +71,12 @@ struct Layout {
   std::int64_t scale = 0;  ///< The bytes in one step of an offset or a stride.
   std::int64_t alignment = 1;
   bool writable = true;
-  std::uint64_t origin = 0;  ///< Names the argument or the allocation, where that is known.
+  Provenance provenance;
 
-  static Layout of(const DType& dtype) { return {dtype, dtype.size(), dtype.alignment()}; }
+  /// For elements that may be in any array of that type.
+  static Layout of(const DType& dtype);
+  /// For the elements of a field, which step by their own size.
+  Layout of_field(const RecordField& field) const;
   bool operator==(const Layout&) const = default;
 };
 
@@ -151,6 +158,11 @@ struct Object {
   bool resembles(const Object& other) const;
   bool operator==(const Object& other) const;
 };
+
+/// Whether `object`, or any item within it, passes the test.
+bool holds(const Object& object, const std::function<bool(const Object&)>& test);
+/// Calls `visit` for `object`, and for every item within it.
+void visit_parts(const Object& object, const std::function<void(const Object&)>& visit);
 
 /// For messages: `float32`, `float32[:, :]`, `tuple(int64, float)`, `None`.
 std::string type_name(const Object& object);

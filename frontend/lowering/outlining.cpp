@@ -6,6 +6,7 @@
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/names.h"
+#include "frontend/lowering/references.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -16,14 +17,9 @@ class Captures {
   explicit Captures(const Context& context) : context_(context) {}
 
   void add(const Capture& code) {
-    if (code.environment == nullptr) {
-      return;
-    }
-    for (const std::string_view name : code.scope->mentioned()) {
-      const std::optional<Slot> slot =
-          code.scope->find(name) ? std::nullopt : find_slot(*code.environment, name);
-      if (slot && slots_.insert(*slot).second) {
-        add(context_.variables[*slot].object);
+    for (const Slot slot : captured_slots(code)) {
+      if (slots_.insert(slot).second) {
+        add(context_.variables[slot].object);
       }
     }
   }
@@ -54,6 +50,25 @@ Object as_copies(Object pattern) {
   }
   return pattern.is(Kind::Snapshot) ? Object::aggregate(pattern.schema().sort(), std::move(pattern.items))
                                     : pattern;
+}
+
+/// A read-only instance in a result may be one of the `inputs`, and must notice the stores to that.
+Object linked_to(const Object& inputs, Object result) {
+  for (Object& item : result.items) {
+    item = linked_to(inputs, std::move(item));
+  }
+  if ((!result.is(Kind::Aggregate) && !result.is(Kind::Snapshot)) || result.schema().writable) {
+    return result;
+  }
+  Schema schema = result.schema();
+  visit_parts(inputs, [&](const Object& part) {
+    if (part.is(Kind::Snapshot) && part.schema().sort() == schema.sort()) {
+      schema.add_sources(part.schema());
+    }
+  });
+  return schema == result.schema()
+             ? result
+             : Object::aggregate(std::move(schema), std::move(result.items), Kind::Snapshot);
 }
 
 /// The types of a call's inputs: its parameters, then the captured variables. `Const` parameters keep their
@@ -95,10 +110,7 @@ Atom recursion_depth(Context& context) {
   return context.code().add(context.unit->recursion_depth, Atom::integer(frames));
 }
 
-bool holds_function(const Object& object) {
-  return object.is(Kind::Closure) || object.is(Kind::Generator) ||
-         std::ranges::any_of(object.items, holds_function);
-}
+bool is_function(const Object& object) { return object.is(Kind::Closure) || object.is(Kind::Generator); }
 
 /// Refuses what only inlined code can do.
 void check_unit(Context& context, const ir::Function& function, const Object& result) {
@@ -116,7 +128,7 @@ void check_unit(Context& context, const ir::Function& function, const Object& re
                           "array in its caller");
     }
   });
-  if (holds_function(result)) {
+  if (holds(result, is_function)) {
     context.fail("a recursive function cannot return a nested function; return numbers or tuples");
   }
 }
@@ -148,10 +160,14 @@ class Outliner {
   Object emit_call(Outline& outline) {
     outline.result_was_assumed = !outline.finished;
     Atoms operands{recursion_depth(context_)};
+    Objects inputs;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      conform(context_, snapshot(context_, inputs_[i]), pattern_.items[i], operands);
+      inputs.push_back(snapshot(context_, inputs_[i]));
+      conform(context_, inputs.back(), pattern_.items[i], operands);
     }
-    const Object result = outline.result.value_or(Object());
+    note_stores(context_, outline.record_stores);
+    refuse_stale_inputs();
+    const Object result = linked_to(Object::tuple(std::move(inputs)), outline.result.value_or(Object()));
     const Atoms values = context_.code().values(ir::Op::Call, varying_types(result), operands,
                                                 static_cast<std::int64_t>(outline.unit));
     if (!outline.result) {
@@ -161,6 +177,15 @@ class Outliner {
   }
 
  private:
+  /// The callee may read a copy that it is given after the store that the copy misses.
+  void refuse_stale_inputs() {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!pattern_.items[i].is(Kind::Conflict)) {
+        usable_snapshot(context_, inputs_[i]);
+      }
+    }
+  }
+
   /// A recursive call takes the result to be what the other paths have given so far, until that settles.
   Outline& define() {
     Outline& outline = context_.outlines.emplace_back(Outline{routine_.code, routine_.source, pattern_});
@@ -193,9 +218,11 @@ class Outliner {
     unit.caller = context_.frame;
     unit.recursion_depth = unit.code.add_param(ir::Type::I64);
     const Override inside(context_.unit, &unit);
-    const Variables::Mark outside = context_.variables.mark();
+    unit.start = context_.variables.mark();
     Object result = run(unit);
-    context_.variables.undo(outside);
+    context_.variables.undo(unit.start);
+    const bool knew_stores = std::ranges::is_permutation(outline.record_stores, unit.record_stores);
+    outline.record_stores = unit.record_stores;
     if (!unit.code.reachable()) {
       check_unit(context_, unit.code.function(), {});
       unit.code.function().result_types = varying_types(outline.result.value_or(Object()));
@@ -205,8 +232,8 @@ class Outliner {
     if (outline.result) {
       paths.push_back({*outline.result, context_.location});
     }
-    Object pattern = join_paths(context_, paths, {0, outside.slots}, [] { return "the result"; });
-    const bool has_settled = !outline.result_was_assumed || outline.result == pattern;
+    Object pattern = join_paths(context_, paths, {0, unit.start.slots}, [] { return "the result"; });
+    const bool has_settled = !outline.result_was_assumed || (outline.result == pattern && knew_stores);
     outline.result = pattern;
     check_unit(context_, unit.code.function(), generalise(result));
     Atoms values;
@@ -244,15 +271,14 @@ class Outliner {
   Object pattern_;
 };
 
-bool holds_instance(const Object& object) {
-  return object.is(Kind::Instance) || std::ranges::any_of(object.items, holds_instance);
+bool needs_inlining(const Object& argument) {
+  return holds(argument, [](const Object& part) { return part.is(Kind::Instance) || is_function(part); });
 }
 
 bool is_over_budget(Context& context, const Routine& routine, const Objects& parameters) {
   const Experience& known = context.experience[routine.code.scope];
   return context.size > kInliningBudget && known.inlined_size > kAlwaysInlinedSize && !known.must_inline &&
-         routine.code.environment == nullptr && std::ranges::none_of(parameters, holds_instance) &&
-         std::ranges::none_of(parameters, holds_function);
+         routine.code.environment == nullptr && std::ranges::none_of(parameters, needs_inlining);
 }
 
 }  // namespace

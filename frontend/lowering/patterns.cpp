@@ -7,6 +7,7 @@
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/memory.h"
+#include "frontend/lowering/references.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -96,7 +97,7 @@ std::optional<Object> unify_views(const Object& left, const Object& right) {
   }
   view.layout.alignment = std::min(view.layout.alignment, other.alignment);
   view.layout.writable = view.layout.writable && other.writable;
-  view.layout.origin = view.layout.origin == other.origin ? other.origin : 0;
+  view.layout.provenance = view.layout.provenance.joined(other.provenance);
   return unify_parts(left.is(Kind::Record) ? Object::record(view) : Object(view), left, right);
 }
 
@@ -107,11 +108,7 @@ bool has_fields(const Object& object) {
 std::optional<Object> unify_aggregates(const Object& left, const Object& right) {
   if (left.is(Kind::Record) || right.is(Kind::Record)) {
     const auto by_value = [](const Object& side) {
-      if (!side.is(Kind::Record)) {
-        return side;
-      }
-      return Object::aggregate(schema_of_copy(side.layout()), pattern_of(side.layout().dtype).items,
-                               Kind::Snapshot);
+      return side.is(Kind::Record) ? pattern_of_copy(side.layout()) : side;
     };
     return unify_aggregates(by_value(left), by_value(right));
   }
@@ -120,10 +117,10 @@ std::optional<Object> unify_aggregates(const Object& left, const Object& right) 
   if (first.sort() != second.sort()) {
     return std::nullopt;
   }
-  Schema schema = first.sort();
+  Schema schema = first;
   schema.slot = first.slot == second.slot ? first.slot : std::nullopt;
   schema.writable = first.writable && second.writable;
-  std::ranges::set_union(first.origins, second.origins, std::back_inserter(schema.origins));
+  schema.add_sources(second);
   const Kind kind = left.is(Kind::Snapshot) ? Kind::Snapshot : right.kind;
   return unify_parts(Object::aggregate(std::move(schema), {}, kind), left, right);
 }
@@ -225,9 +222,9 @@ Object generalise(Object pattern) {
   for (Object& item : pattern.items) {
     item = generalise(std::move(item));
   }
-  if (pattern.is(Kind::Array) || pattern.is(Kind::Record)) {
+  if ((pattern.is(Kind::Array) || pattern.is(Kind::Record)) && !pattern.layout().provenance.is_nowhere()) {
     View view = pattern.view();
-    view.layout.origin = 0;
+    view.layout.provenance.arrays = Provenance::kAnyArray;
     pattern.detail = Object(view).detail;
   }
   return pattern.is(Kind::Snapshot) ? without_slot(std::move(pattern)) : pattern;

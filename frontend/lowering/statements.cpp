@@ -1,6 +1,7 @@
 #include "frontend/lowering/statements.h"
 
 #include <algorithm>
+#include <list>
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/attributes.h"
@@ -8,6 +9,7 @@
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/names.h"
+#include "frontend/lowering/references.h"
 #include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/text.h"
 
@@ -67,15 +69,15 @@ void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
     items.insert(items.erase(first, last), std::move(rest));
   }
   // In `a[i], a[j] = a[j], a[i]`, the first store must not change the second value.
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    const bool is_store = targets[i]->is<ast::Subscript>() || targets[i]->is<ast::Attribute>();
-    if (is_store && items[i].is(Kind::Record) && find_schema(items[i])->of_class) {
-      items[i] = Object::aggregate(*find_schema(items[i]), values_of(context, items[i]));
-    }
+  std::list<Held> waiting;
+  for (Object& item : items) {
+    waiting.emplace_back(context, std::move(item));
   }
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    const auto* starred = targets[i]->as<ast::Starred>();
-    assign(context, starred != nullptr ? *starred->value : *targets[i], items[i]);
+  for (const ast::Expr* target : targets) {
+    const Object item = waiting.front().take();
+    waiting.pop_front();
+    const auto* starred = target->as<ast::Starred>();
+    assign(context, starred != nullptr ? *starred->value : *target, item);
   }
 }
 
@@ -89,8 +91,9 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   if (targets.size() > 1 && is_iterator(value)) {
     context.fail("an iterator cannot be assigned to several targets; wrap it in tuple()");
   }
+  Held waiting(context, value);
   for (const ast::Expr* target : targets) {
-    assign(context, *target, value);
+    assign(context, *target, waiting.get());
   }
 }
 
@@ -115,8 +118,9 @@ void run(Context& context, const ast::Stmt& stmt, const ast::AugAssign& node) {
     const Object index = evaluate(context, *subscript->slice);
     set_item(context, object, index, updated(get_item(context, object, index)));
   } else if (const auto* attribute = node.target->as<ast::Attribute>()) {
-    const Object object = evaluate(context, *attribute->value);
-    set_attribute(context, object, attribute->attr, updated(get_attribute(context, object, attribute->attr)));
+    Held object(context, evaluate(context, *attribute->value));
+    const Object result = updated(get_attribute(context, object.get(), attribute->attr));
+    set_attribute(context, object.get(), attribute->attr, result);
   } else {
     assign(context, *node.target, updated(evaluate(context, *node.target)));
   }
@@ -307,10 +311,14 @@ void assign(Context& context, const ast::Expr& target, const Object& value) {
       warn_of_lost_result(context, name->id);
     }
   } else if (const auto* subscript = target.as<ast::Subscript>()) {
+    Held waiting(context, value);
     const Object object = evaluate(context, *subscript->value);
-    set_item(context, object, evaluate(context, *subscript->slice), value);
+    const Object index = evaluate(context, *subscript->slice);
+    set_item(context, object, index, waiting.get());
   } else if (const auto* attribute = target.as<ast::Attribute>()) {
-    set_attribute(context, evaluate(context, *attribute->value), attribute->attr, value);
+    Held waiting(context, value);
+    const Object object = evaluate(context, *attribute->value);
+    set_attribute(context, object, attribute->attr, waiting.get());
   } else {
     unpack(context, ast::children(target).exprs, value);
   }
