@@ -51,7 +51,7 @@ bool ArgumentType::operator==(const ArgumentType& other) const {
   }
   switch (kind) {
     case Kind::Scalar:
-      return weak == other.weak && dtype == other.dtype;
+      return weak == other.weak && numpy_integer == other.numpy_integer && dtype == other.dtype;
     case Kind::Array:
       return rank == other.rank && dtype == other.dtype;
     case Kind::Record:

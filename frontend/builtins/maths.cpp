@@ -89,8 +89,7 @@ Lowering keeping_integers(Op op) {
 
 Lowering to_integer(Op op) {
   return [op](const BuiltinCall& call) {
-    const NumberType type = call[0].is_integral() ? promote(call[0].type, kInt) : kInt;
-    return convert(call.context, keeping_integers(op)(call).number(), type);
+    return convert(call.context, keeping_integers(op)(call).number(), call[0].type.python_integer());
   };
 }
 

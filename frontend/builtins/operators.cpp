@@ -41,9 +41,9 @@ Lowering unchecked(Operator op, Op on_integers) {
       return apply(call.context, op, call[0], call[1]);
     }
     const bool is_shift = op == Operator::LShift || op == Operator::RShift;
-    const ir::Type type = promote(call[0].type, is_shift ? kInt : call[1].type).part();
-    const Atom first = call.integer_as(0, type);
-    return Number::of(call.code().binary(on_integers, first, call.integer_as(1, type)));
+    const NumberType type = promote(call[0].type, is_shift ? kInt : call[1].type);
+    const Atom first = call.integer_as(0, type.part());
+    return Number{type, call.code().binary(on_integers, first, call.integer_as(1, type.part()))};
   };
 }
 

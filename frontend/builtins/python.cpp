@@ -87,7 +87,7 @@ Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Obj
     if (type.scalar != Scalar::UInt64 || best.type == next.type) {
       const Atom first = convert(context, best.number(), type).real;
       const Atom second = convert(context, next.number(), type).real;
-      return Number::of(call.code().binary(is_min ? ir::Op::Min : ir::Op::Max, first, second));
+      return Number{type, call.code().binary(is_min ? ir::Op::Min : ir::Op::Max, first, second)};
     }
     if (is_min && !(can_hold(type, best.number()) && can_hold(type, next.number()))) {
       context.fail("min() of a uint64 and a negative number has no type; convert with int64() first");
@@ -163,7 +163,7 @@ Object lower_round(const BuiltinCall& call) {
   }
   const bool is_whole = number.type.is_integral();
   const Number whole = is_whole ? number : Number{number.type, call.code().unary(ir::Op::Rint, number.real)};
-  return convert(call.context, whole, is_whole ? promote(number.type, kInt) : kInt);
+  return convert(call.context, whole, number.type.python_integer());
 }
 
 Object lower_print(const BuiltinCall& call) {

@@ -193,11 +193,7 @@ Object ArrayDialect::call_library(std::string_view path, const CallArguments& ar
       is_among(path, {"cudapy._jit.stored", "cudapy._jit.as_array", "cudapy._jit.select"})) {
     harmless.emplace(*this);
   }
-  Object result = call_row(context, *find_array_builtin(path), path, arguments);
-  if (path == "cudapy._jit.reduce" && result.is(Kind::Number) && !result.is_constant()) {
-    totals.push_back(result);
-  }
-  return result;
+  return call_row(context, *find_array_builtin(path), path, arguments);
 }
 
 Dialect::Answer ArrayDialect::call_kernel_builtin(std::string_view path, CallArguments arguments) {
@@ -216,13 +212,7 @@ Dialect::Answer ArrayDialect::call_kernel_builtin(std::string_view path, CallArg
       require_stored(argument);
     }
   }
-  Object result = call_row(context, *find_builtin(path), path, arguments);
-  if (path == "builtins.int" && result.is(Kind::Number) && result.type == kInt) {
-    // A value of its own is neither an element nor a total, and so counts as Python's.
-    return Number::of(
-        context.code().value(ir::Op::Add, ir::Type::I64, {result.atoms.front(), Atom::integer(0)}));
-  }
-  return result;
+  return call_row(context, *find_builtin(path), path, arguments);
 }
 
 Dialect::Answer ArrayDialect::evaluate(const ast::Expr& expr) {

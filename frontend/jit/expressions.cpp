@@ -132,6 +132,13 @@ bool is_opaque(State& state, const Object& operand) {
   });
 }
 
+Object any_element(Context& context, const DType& dtype) {
+  const Object element =
+      instantiate(context, pattern_of(dtype), [&](ir::Type type) { return unknown(context, type); });
+  // The cast makes an int64 NumPy's, as a load does.
+  return dtype.is_scalar() ? cast(context, element, dtype) : element;
+}
+
 DType element_type(State& state, const Expression& expression) {
   Context& context = state.context;
   std::optional<DType> dtype;
@@ -139,10 +146,8 @@ DType element_type(State& state, const Expression& expression) {
     const Override in_kernel(state.on_host, false);
     Objects elements;
     for (const Object& operand : expression.operands) {
-      const auto any = [&](ir::Type type) { return unknown(context, type); };
-      elements.push_back(is_array(operand)
-                             ? instantiate(context, pattern_of(header_of(state, operand).layout.dtype), any)
-                             : operand);
+      elements.push_back(is_array(operand) ? any_element(context, header_of(state, operand).layout.dtype)
+                                           : operand);
     }
     dtype = dtype_of(context, expression.compute(elements));
   });

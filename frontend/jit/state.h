@@ -72,7 +72,6 @@ struct State : Dialect {
   std::deque<Expression> expressions;
   std::deque<Callback> callbacks;
   std::vector<Harmless> harmless;
-  Objects totals;  ///< The results of reductions, which are NumPy's numbers and not Python's.
   std::vector<frontend::FusedKernel> kernels;
 };
 

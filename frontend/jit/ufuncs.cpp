@@ -69,6 +69,8 @@ const Family* find_family(std::string_view name) {
   return found == std::end(kFamilies) ? nullptr : found;
 }
 
+bool is_python_integer(const Object& operand) { return operand.is(Kind::Number) && operand.type == kInt; }
+
 /// One call, with what it needs to know of its operands' types.
 class Ufunc {
  public:
@@ -121,16 +123,6 @@ class Ufunc {
       context_.fail("np.{}() needs numbers or arrays of numbers, not {}", name_, type_name(operand));
     }
     return {header_of(state_, operand).layout.dtype.scalar()};
-  }
-
-  /// Python's `int` and int64 are one type here, so an int64 counts as Python's unless it is an element or a
-  /// total.
-  bool is_python_integer(const Object& operand) const {
-    if (!operand.is(Kind::Number) || operand.type != kInt || std::ranges::count(state_.totals, operand) > 0) {
-      return false;
-    }
-    const Atom atom = operand.atoms.front();
-    return atom.is_constant() || context_.code().function().defined_by(atom.id(), ir::Op::Load) == nullptr;
   }
 
   NumberType common_type(NumberType (*retype)(NumberType)) const {

@@ -47,7 +47,7 @@ void require_natural(Context& context, const Number& number, std::string_view co
 
 Number shift(Context& context, Op op, const Number& left, const Number& right) {
   require_natural(context, right, "negative shift count ({})");
-  const NumberType type = promote(left.type, kInt);
+  const NumberType type = promote(left.type, right.type.scalar == Scalar::UInt64 ? kInt : right.type);
   const Atom shifted = convert(context, left, type).real;
   return {type, context.code().binary(op, shifted, convert(context, right, type).real)};
 }
@@ -202,6 +202,10 @@ Number value_of(Context& context, const Term& term) {
 
 }  // namespace
 
+NumberType sized_type(const Context& context, Scalar scalar) {
+  return {.scalar = scalar, .numpy_integer = scalar == Scalar::Int64 && context.dialect != nullptr};
+}
+
 Number convert(Context& context, const Number& number, NumberType type) {
   if (type.is_bool()) {
     return Number::of(is_nonzero(context, number));
@@ -263,7 +267,7 @@ Number arithmetic(Context& context, ast::UnaryOperator op, const Number& operand
     if (!operand.type.is_integral()) {
       context.fail("'~' needs an integer or a bool, not {}; use 'not' or '-'", operand.type.name());
     }
-    return Number::of(code.invert(operand.real));
+    return {operand.type, code.invert(operand.real)};
   }
   Number result = convert(context, operand, promote(operand.type, kInt));
   if (op == ast::UnaryOperator::USub) {

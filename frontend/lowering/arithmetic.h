@@ -7,6 +7,9 @@
 
 namespace cudapy::lowering {
 
+/// The type of a NumPy scalar. Only whole arrays can tell its int64 from Python's, so plain kernels do not.
+NumberType sized_type(const Context& context, Scalar scalar);
+
 /// Integers wrap, and floats saturate. Refuses to drop an imaginary part.
 Number convert(Context& context, const Number& number, NumberType type);
 Atom is_nonzero(Context& context, const Number& number);

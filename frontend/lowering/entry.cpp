@@ -1,6 +1,7 @@
 #include "frontend/lowering/entry.h"
 
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/assemble.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/patterns.h"
@@ -8,6 +9,16 @@
 
 namespace cudapy::lowering {
 namespace {
+
+Object declare_number(Context& context, const ArgumentType& argument, const std::string& name) {
+  const Scalar scalar = argument.dtype.scalar();
+  const NumberType type =
+      argument.numpy_integer ? sized_type(context, scalar) : NumberType{scalar, argument.weak};
+  return instantiate(context, generalise(Number{type}), [&](ir::Type /*part*/) {
+    context.module.params.push_back({.name = name});
+    return context.code().add_param(type.part());
+  });
+}
 
 /// Adds the kernel's parameters for one argument.
 Object declare(Context& context, const ArgumentType& type, const std::string& name) {
@@ -28,10 +39,7 @@ Object declare(Context& context, const ArgumentType& type, const std::string& na
       return Object::aggregate({type.of_class}, std::move(items));
     }
     default:
-      return instantiate(context, generalise(Number{{type.dtype.scalar(), type.weak}}), [&](ir::Type) {
-        context.module.params.push_back({.name = name});
-        return context.code().add_param(NumberType{type.dtype.scalar()}.part());
-      });
+      return declare_number(context, type, name);
   }
 }
 

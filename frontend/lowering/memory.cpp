@@ -68,7 +68,7 @@ Object read_value(Context& context, Place place, const DType& dtype, Shape shape
                 .shape = {read_atom(context, place + offsetof(DType::Row, extent), Type::I64)},
                 .strides = {read_atom(context, place + offsetof(DType::Row, stride), Type::I64)}};
   }
-  Number number{{dtype.scalar()}};
+  Number number{sized_type(context, dtype.scalar())};
   number.real = read_atom(context, place, number.type.part());
   if (number.type.is_complex()) {
     number.imag = read_atom(context, place + dtype.size() / 2, number.type.part());

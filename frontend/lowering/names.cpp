@@ -6,6 +6,7 @@
 #include "frontend/builtins/table.h"
 #include "frontend/lower.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/references.h"
@@ -172,7 +173,7 @@ Object import_table(Context& context, const value::Table& table) {
   return view;
 }
 
-std::optional<Number> import_number(const Value& value) {
+std::optional<Number> import_number(const Context& context, const Value& value) {
   if (const auto* truth = value.as<bool>()) {
     return Number::boolean(*truth);
   }
@@ -187,7 +188,7 @@ std::optional<Number> import_number(const Value& value) {
                   Atom::real(complex->imag(), ir::Type::F64)};
   }
   if (const auto* sized = value.as<value::Sized>()) {
-    const NumberType type{sized->scalar};
+    const NumberType type = sized_type(context, sized->scalar);
     return Number{type, Atom::constant(type.part(), sized->bits[0]),
                   Atom::constant(type.part(), sized->bits[1])};
   }
@@ -252,7 +253,7 @@ void write_name(Context& context, std::string_view name, const Object& value) {
 }
 
 Object import_value(Context& context, const Value& value) {
-  if (const std::optional<Number> number = import_number(value)) {
+  if (const std::optional<Number> number = import_number(context, value)) {
     return *number;
   }
   if (const auto* aggregate = value.as<value::Aggregate>()) {

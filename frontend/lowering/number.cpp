@@ -51,7 +51,10 @@ std::string NumberType::name() const {
 
 NumberType promote(NumberType left, NumberType right) {
   if (left.is_integral() && right.is_integral()) {
-    return {left.scalar == Scalar::UInt64 || right.scalar == Scalar::UInt64 ? Scalar::UInt64 : Scalar::Int64};
+    if (left.scalar == Scalar::UInt64 || right.scalar == Scalar::UInt64) {
+      return {Scalar::UInt64};
+    }
+    return {.scalar = Scalar::Int64, .numpy_integer = left.numpy_integer || right.numpy_integer};
   }
   const NumberType real = promote_precisions(precision_of(left), precision_of(right));
   return left.is_complex() || right.is_complex() ? real.complex() : real;

@@ -11,6 +11,8 @@ namespace cudapy::lowering {
 struct NumberType {
   Scalar scalar = Scalar::Int64;
   bool weak = false;  ///< Python's own `float` or `complex`, which takes the size of a sized float.
+  /// An int64 that is NumPy's and not Python's, and so widens the arrays that it meets. See `sized_type`.
+  bool numpy_integer = false;
 
   bool is_bool() const { return scalar == Scalar::Bool; }
   /// An integer or a bool.
@@ -18,6 +20,8 @@ struct NumberType {
   bool is_float() const { return !is_integral() && !is_complex(); }
   bool is_complex() const { return scalar >= Scalar::Complex64; }
 
+  /// The type of `int(x)`.
+  NumberType python_integer() const { return {scalar == Scalar::UInt64 ? scalar : Scalar::Int64}; }
   /// The type of the real part.
   NumberType real() const;
   /// The narrowest complex type that holds it.

@@ -176,7 +176,7 @@ DType dtype_of(Context& context, const Object& object) {
 
 Object cast(Context& context, const Object& object, const DType& dtype) {
   if (dtype.is_scalar() && object.is(Kind::Number)) {
-    return convert(context, object.number(), {dtype.scalar()});
+    return convert(context, object.number(), sized_type(context, dtype.scalar()));
   }
   const RecordLayout* layout = dtype.record();
   if (layout == nullptr || !find_schema(object)) {

@@ -36,6 +36,7 @@ std::optional<ArgumentType> conform(ArgumentType given, const DeclaredType& decl
       conforms = given.kind == Kind::Scalar && converts(given.dtype.scalar(), declared.dtype->scalar());
       given.dtype = *declared.dtype;
       given.weak = declared.weak;
+      given.numpy_integer = false;
       break;
     case DeclaredType::Kind::Array:
       conforms = given.kind == Kind::Array && declared.takes_array(given.dtype, given.rank);
@@ -126,7 +127,9 @@ class TypeReader {
     const Item& item = arguments_.items()[start];
     switch (item.kind) {
       case Item::Kind::Scalar:
-        return {.dtype = item.scalar, .weak = is_weak_float(item)};
+        return {.dtype = item.scalar,
+                .weak = is_weak_float(item),
+                .numpy_integer = !item.weak && item.scalar == Scalar::Int64};
       case Item::Kind::DeviceArray:
         return {.kind = Kind::Array, .dtype = item.array->dtype(), .rank = item.array->rank()};
       case Item::Kind::HostArray: {

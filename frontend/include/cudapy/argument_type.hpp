@@ -26,6 +26,7 @@ struct CUDAPY_API ArgumentType {
   std::vector<ArgumentType> items;
   std::shared_ptr<const Class> of_class;
   Value constant;
+  bool numpy_integer = false;  ///< An int64 that is no Python `int`. It widens the arrays of a jit function.
 
   bool operator==(const ArgumentType& other) const;
   /// As an annotation would spell it: `float32[:, :]`.

@@ -254,6 +254,23 @@ def test_totals_and_elements_are_numpys_integers(check):
     )
 
 
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+def test_numpys_scalars_widen_arrays_and_pythons_do_not(jit, check, dtype):
+    three = np.int64(3)
+
+    def mixed(x, n, steps):
+        total = 0
+        for step in steps:
+            total += step
+        from_argument = x + n, x * (n + 1), x + -n, x + max(n, 0), x + int(n), x + round(n)
+        from_elements = x + total, x * (steps[0] - 1), [(x / 2 * step).sum() for step in steps]
+        return from_argument, from_elements, x + three, x + np.int64(2)
+
+    compiled = jit(mixed)
+    for n in (2, np.int64(2), np.int16(2) if dtype == "i4" else 2.0, np.float64(2)):
+        check(compiled, np.arange(3, dtype=dtype), n, np.arange(2))
+
+
 def test_sorting_and_orders(check, rng):
     def arrange(x):
         copy = x.copy()
