@@ -1,4 +1,6 @@
 // Python's own built-in functions.
+#include <algorithm>
+
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
@@ -73,8 +75,13 @@ Object lower_tuple(const BuiltinCall& call) {
 }
 
 Object lower_slice(const BuiltinCall& call) {
-  const bool is_stop_alone = call[1].is_none() && call[2].is_none();
-  return Object(Kind::Slice, is_stop_alone ? Objects{call[1], call[0], call[2]} : call.arguments);
+  const Objects& given = call.rest;
+  if (given.empty() || given.size() > 3) {
+    call.context.fail("slice() takes one to three arguments: slice(stop) or slice(start, stop, step)");
+  }
+  Objects parts(3, Object::none());
+  std::ranges::copy(given, parts.begin() + (given.size() == 1 ? 1 : 0));
+  return Object(Kind::Slice, std::move(parts));
 }
 
 /// `min` or `max` of two. The later value wins only if it is strictly `better`, as in Python.
@@ -195,7 +202,7 @@ void add_python(Table& table) {
                  [](const BuiltinCall& call) { return Object(Kind::Reversed, {sequence(call, call[0])}); });
   table.function("cudapy.unroll", "iterable", lower_unroll);
   table.function("builtins.tuple", "iterable=", lower_tuple);
-  table.function("builtins.slice", "start stop= step=", lower_slice);
+  table.function("builtins.slice", "*", lower_slice);
   table.function("builtins.min", "* key= default=", extreme(ast::CompareOperator::Lt, "operator.lt"));
   table.function("builtins.max", "* key= default=", extreme(ast::CompareOperator::Gt, "operator.gt"));
   table.prelude("builtins.sum", "sequences", "sum");

@@ -6,6 +6,7 @@
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/patterns.h"
+#include "frontend/signature/type_names.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -133,7 +134,8 @@ std::optional<DType> find_dtype(Context& context, const Object& object) {
     return *dtype;
   }
   if (const auto* name = object.host<std::string>()) {
-    return scalar_named(*name);
+    // Numba's names agree with NumPy's only for the codes, such as "f4".
+    return name->find_first_of("12348") == 1 ? frontend::sized_scalar(*name) : scalar_named(*name);
   }
   if (const auto* of_class = object.host<std::shared_ptr<const Class>>()) {
     return class_dtype(context, *of_class, 0);

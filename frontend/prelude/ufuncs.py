@@ -42,9 +42,11 @@ def fmin(x, y):
     return np.where(y != y or (x == x and not precedes(y, x)), x, y)
 
 
-def clip(a, min=None, max=None):
-    raised = a if min is None else maximum(a, min)
-    return raised if max is None else minimum(raised, max)
+def clip(a, a_min=None, a_max=None, *, min=None, max=None):
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
+    raised = a if low is None else maximum(a, low)
+    return raised if high is None else minimum(raised, high)
 
 
 def divmod(x, y):

@@ -52,20 +52,23 @@ def ones(shape, dtype=None):
     return full(shape, 1, dtype_or(dtype, float))
 
 
-def empty_like(prototype, dtype=None, shape=None):
+def empty_like(prototype, dtype=None, *, shape=None):
+    prototype = as_array(prototype)
     return empty(prototype.shape if shape is None else shape, dtype_or(dtype, prototype.dtype))
 
 
-def zeros_like(a, dtype=None, shape=None):
+def zeros_like(a, dtype=None, *, shape=None):
+    a = as_array(a)
     return zeros(a.shape if shape is None else shape, dtype_or(dtype, a.dtype))
 
 
-def full_like(a, fill_value, dtype=None, shape=None):
+def full_like(a, fill_value, dtype=None, *, shape=None):
+    a = as_array(a)
     return full(a.shape if shape is None else shape, fill_value, dtype_or(dtype, a.dtype))
 
 
-def ones_like(a, dtype=None, shape=None):
-    return full_like(a, 1, dtype, shape)
+def ones_like(a, dtype=None, *, shape=None):
+    return full_like(a, 1, dtype, shape=shape)
 
 
 def progression(position, start, step, dtype):
@@ -91,7 +94,7 @@ def spaced(position, start, step, last, stop, dtype):
     return dtype(value if dtype.kind == "f" or dtype.kind == "c" else np.floor(value))
 
 
-def linspace(start, stop, num=50, endpoint=True, dtype=None):
+def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
     if num < 0:
         raise ValueError(f"the number of samples, {num}, must not be negative")
     step = (stop - start) / max(num - 1 if endpoint else num, 1)
@@ -113,8 +116,12 @@ def only_item(generator):
     return tuple(generator)[0]
 
 
+def shape_of_row(item):
+    return item.shape if isinstance(item, np.ndarray) else ()
+
+
 def shape_within(item):
-    return (len(item), *shape_within(item[0])) if isinstance(item, tuple) else shape(item)
+    return (len(item), *shape_within(item[0])) if isinstance(item, tuple) else shape_of_row(item)
 
 
 def dtype_within(item):
@@ -250,7 +257,7 @@ def transpose(a, axes=None):
 
 
 def shape(a):
-    return a.shape if isinstance(a, np.ndarray) else ()
+    return () if isinstance(a, (int, float, complex, np.generic)) else as_array(a).shape
 
 
 def ndim(a):
@@ -278,7 +285,7 @@ def concatenate(arrays, axis=0):
     for part in parts:
         if part.shape[:axis] != before or part.shape[axis:][1:] != after:
             raise ValueError("the arrays must have one shape, apart from the axis that they are joined along")
-        result[(*(slice(None, None, 1) for _ in before), slice(start, start + part.shape[axis], 1))] = part
+        result[(*(slice(None) for _ in before), slice(start, start + part.shape[axis]))] = part
         start += part.shape[axis]
     return result
 

@@ -16,13 +16,13 @@ def total_dtype(dtype):
     return dtype if dtype.kind == "f" or dtype.kind == "c" else cp.uint64 if dtype.kind == "u" else cp.int64
 
 
-def sum(a, axis=None, dtype=None, keepdims=False):
+def sum(a, axis=None, dtype=None, *, keepdims=False):
     a = np.asarray(a, dtype)
     result = total_dtype(a.dtype) if dtype is None else a.dtype
     return jit.reduce(a, axis, keepdims, jit.add_totals, jit.zero_total(a.dtype), jit.value_of, result)
 
 
-def prod(a, axis=None, dtype=None, keepdims=False):
+def prod(a, axis=None, dtype=None, *, keepdims=False):
     a = np.asarray(a, dtype)
     result = total_dtype(a.dtype) if dtype is None else a.dtype
     return jit.reduce(a, axis, keepdims, np.multiply, result(1), same, result)
@@ -46,13 +46,13 @@ def require_elements(a, axis):
         raise ValueError("an empty array has no least or greatest element")
 
 
-def min(a, axis=None, keepdims=False):
+def min(a, axis=None, *, keepdims=False):
     a = np.asarray(a)
     require_elements(a, axis)
     return jit.reduce(a, axis, keepdims, np.minimum, limit(a.dtype, True), same, a.dtype)
 
 
-def max(a, axis=None, keepdims=False):
+def max(a, axis=None, *, keepdims=False):
     a = np.asarray(a)
     require_elements(a, axis)
     return jit.reduce(a, axis, keepdims, np.maximum, limit(a.dtype, False), same, a.dtype)
@@ -90,29 +90,29 @@ def find_best(a, axis, keepdims, merge, worst):
     return jit.reduce(pairs, axis, keepdims, merge, (worst, np.iinfo(cp.int64).max), position_of, cp.int64)
 
 
-def argmin(a, axis=None, keepdims=False):
+def argmin(a, axis=None, *, keepdims=False):
     a = np.asarray(a)
     return find_best(a, axis, keepdims, lesser, limit(a.dtype, True))
 
 
-def argmax(a, axis=None, keepdims=False):
+def argmax(a, axis=None, *, keepdims=False):
     a = np.asarray(a)
     return find_best(a, axis, keepdims, greater, limit(a.dtype, False))
 
 
-def any(a, axis=None, keepdims=False):
+def any(a, axis=None, *, keepdims=False):
     return jit.reduce(np.asarray(a), axis, keepdims, np.logical_or, False, same, cp.bool_)
 
 
-def all(a, axis=None, keepdims=False):
+def all(a, axis=None, *, keepdims=False):
     return jit.reduce(np.asarray(a), axis, keepdims, np.logical_and, True, same, cp.bool_)
 
 
-def count_nonzero(a, axis=None, keepdims=False):
-    return sum(np.asarray(a, cp.bool_), axis, None, keepdims)
+def count_nonzero(a, axis=None, *, keepdims=False):
+    return sum(np.asarray(a, cp.bool_), axis, keepdims=keepdims)
 
 
-def mean(a, axis=None, dtype=None, keepdims=False):
+def mean(a, axis=None, dtype=None, *, keepdims=False):
     a = np.asarray(a, dtype)
     result = np.result_type(a.dtype, 1.0)
     zero = jit.zero_total(result)
@@ -125,23 +125,36 @@ def squared_size(x):
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
 
-def var(a, axis=None, ddof=0, keepdims=False):
+def var(a, axis=None, *, ddof=0, keepdims=False):
     a = np.asarray(a)
-    deviations = a - mean(a, axis, None, axis is not None)
-    total = sum(squared_size(deviations), axis, None, keepdims)
-    return total / builtins.max(count_along(a, axis) - ddof, 0)
+    deviations = a - mean(a, axis, keepdims=axis is not None)
+    total = sum(squared_size(deviations), axis, keepdims=keepdims)
+    return total / builtins.max(count_along(a, axis) - float(ddof), 0)
 
 
-def std(a, axis=None, ddof=0, keepdims=False):
-    return np.sqrt(var(a, axis, ddof, keepdims))
+def std(a, axis=None, *, ddof=0, keepdims=False):
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
 
 
-def norm(x, axis=None, keepdims=False):
+def norm(x, ord=None, axis=None, keepdims=False):
     x = np.asarray(x)
-    return np.sqrt(sum(squared_size(np.asarray(x, np.result_type(x.dtype, 1.0))), axis, None, keepdims))
+    x = np.asarray(x, np.result_type(x.dtype, 1.0))
+    if ord is not None and axis is None and x.ndim != 1:
+        cp._refuse("a norm with 'ord' in a jit function is that of vectors; give an axis, or drop 'ord'")
+    if ord is None or ord == 2:
+        return np.sqrt(sum(squared_size(x), axis, keepdims=keepdims))
+    sizes = abs(x)
+    if ord == np.inf:
+        return max(sizes, axis, keepdims=keepdims)
+    if ord == -np.inf:
+        return min(sizes, axis, keepdims=keepdims)
+    if ord == 0:
+        return sum(sizes != 0, axis, sizes.dtype, keepdims=keepdims)
+    return sum(sizes ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
 
 
 def matmul(a, b):
+    a, b = np.asarray(a), np.asarray(b)
     if not (1 <= a.ndim <= 2 and 1 <= b.ndim <= 2):
         cp._refuse("a product in a jit function takes vectors and matrices; loop over the other axes")
     if a.shape[-1] != len(b):
@@ -157,10 +170,11 @@ def dot(a, b):
 
 
 def vdot(a, b):
-    return matmul(np.conj(a.ravel()), b.ravel())
+    return matmul(np.conj(np.ravel(a)), np.ravel(b))
 
 
 def array_equal(a, b):
+    a, b = np.asarray(a), np.asarray(b)
     return a.shape == b.shape and all(a == b)
 
 

@@ -271,6 +271,26 @@ def test_numpys_scalars_widen_arrays_and_pythons_do_not(jit, check, dtype):
         check(compiled, np.arange(3, dtype=dtype), n, np.arange(2))
 
 
+def test_parameters_are_in_numpys_order(check, rng):
+    def norms(m, order):
+        return np.linalg.norm(m[0], order), np.linalg.norm(m, order, 1), np.linalg.norm(m, None, 0, True)
+
+    for order in (0, 1, 2, 3, np.inf, -np.inf):
+        check(norms, rng.normal(size=(3, 4)), order, rtol=1e-14)
+    with pytest.raises(cp.CompileError, match="is that of vectors"):
+        cp.jit(lambda m: np.linalg.norm(m, 1))(np.eye(2))
+    with pytest.raises(cp.CompileError, match="takes at most 2 positional arguments"):
+        cp.jit(lambda m: np.var(m, 0, None))(np.eye(2))
+
+
+def test_other_spellings_of_arguments(check):
+    def spelt(x):
+        of_lists = np.dot([1, 2], x), np.shape([x, x]), np.zeros_like([1, 2]), np.array_equal([3, 4], x)
+        return of_lists, np.clip(x, a_min=0, a_max=3.5), x.astype("f4"), x[slice(1, None)], x[slice(1)]
+
+    check(spelt, np.array([3.0, 4.0]))
+
+
 def test_sorting_and_orders(check, rng):
     def arrange(x):
         copy = x.copy()
