@@ -23,6 +23,11 @@ bool is_deferred(const Object& object) { return object.is(Kind::Deferred); }
 
 bool is_basic_index(const Object& index) { return !holds(index, is_array); }
 
+Object as_list(Object array) {
+  array.is_list = true;
+  return array;
+}
+
 /// The ufunc that a built-in is, given arrays; else empty.
 std::string_view ufunc_named(std::string_view path) {
   if (is_among(path, {"builtins.abs", "operator.abs"})) {
@@ -93,6 +98,9 @@ bool ArrayDialect::set_item(const Object& object, const Object& index, const Obj
   require_stored(object);
   if (!object.is(Kind::Array) || object.layout().dtype.row() != nullptr) {
     return false;
+  }
+  if (is_list(object)) {
+    refuse_lossy_item(object, value);
   }
   if (!is_basic_index(index)) {
     call("assign_selected", {object, index, value});
@@ -166,7 +174,8 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
   }
   if (find_builtin(path) == nullptr || path.starts_with("_array.")) {
     Object result = call_library(path, arguments);
-    return path == "builtins.list" ? as_list(std::move(result)) : result;
+    result.is_list = path == "builtins.list";
+    return result;
   }
   return call_python_reduction(path, arguments);
 }
@@ -252,13 +261,18 @@ void ArrayDialect::require_stored(const Object& object) {
   throw Reconsider();
 }
 
-Object ArrayDialect::as_list(Object array) {
-  lists_.push_back(array);
-  return array;
-}
+bool ArrayDialect::is_list(const Object& object) const { return object.is_list && !context.in_prelude(); }
 
-bool ArrayDialect::is_list(const Object& object) const {
-  return !context.in_prelude() && std::ranges::find(lists_, object) != lists_.end();
+void ArrayDialect::refuse_lossy_item(const Object& list, const Object& item) const {
+  const DType& dtype = list.layout().dtype;
+  const NumberType type{dtype.scalar()};
+  if (dtype.is_scalar() && type.is_integral() && item.is(Kind::Number) && !item.type.is_bool() &&
+      (type.is_bool() || !item.is_integral())) {
+    context.fail(
+        "this list holds {}, so it cannot keep {}; start it with items of the type that it gets, as in "
+        "[0.0] * n",
+        type.name(), item.type.name());
+  }
 }
 
 void ArrayDialect::refuse_list_operator(std::string_view op, const Object& left, const Object& right) const {

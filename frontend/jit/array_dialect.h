@@ -27,12 +27,12 @@ class ArrayDialect final : public State {
   Object call_library(std::string_view path, const CallArguments& arguments);
   Answer call_python_reduction(std::string_view path, const CallArguments& arguments);
   Answer call_kernel_builtin(std::string_view path, CallArguments arguments);
-  Object as_list(Object array);
   bool is_list(const Object& object) const;
+  /// An array would convert the item, but a list would not.
+  void refuse_lossy_item(const Object& list, const Object& item) const;
   /// Where a list and an array differ, a list is refused unless it meets a true array.
   void refuse_list_operator(std::string_view op, const Object& left, const Object& right) const;
 
-  Objects lists_;  ///< The arrays that stand for lists.
   /// The target of the latest augmented assignment to an array, which has no need to be assigned again.
   std::pair<const ast::Expr*, Object> updated_;
 };

@@ -72,8 +72,8 @@ Object lower_allocate(const BuiltinCall& call) {
 Object lower_elementwise(const BuiltinCall& call) {
   Objects operands = call.rest;
   operands.push_back(call[0]);
-  const auto compute = [&context = call.context](const Objects& elements) {
-    return lowering::call(context, elements.back(), {{elements.begin(), elements.end() - 1}});
+  const auto compute = [&state = state_of(call)](const Objects& elements) {
+    return call_for_element(state, elements.back(), {elements.begin(), elements.end() - 1});
   };
   return defer(state_of(call), compute, std::move(operands));
 }

@@ -105,7 +105,7 @@ Object split_generator(State& state, const Object& generator, const Object& func
     single.items = {Object::tuple({pick(elements)})};
     const void* const outer = state.parallel_construct;
     const Override construct(state.parallel_construct, outer != nullptr ? outer : single.capture().scope);
-    return call(state.context, function, {{single}});
+    return call_for_element(state, function, {single});
   };
   return defer(state, compute, items.operands);
 }

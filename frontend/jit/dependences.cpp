@@ -205,6 +205,10 @@ bool mentions_any(const ast::Expr* expr, const Names& names) {
                              [&](std::string_view name) { return names.contains(name); });
 }
 
+bool keeps_apart(Operator op) {
+  return op == Operator::Add || op == Operator::Sub || op == Operator::Mult || op == Operator::LShift;
+}
+
 /// Whether `expr` is made of one of the names by sums and products, and so differs when that does.
 bool follows_from(const ast::Expr* expr, const Names& names) {
   const auto follows = [&](const ast::Expr* part) { return follows_from(part, names); };
@@ -212,15 +216,14 @@ bool follows_from(const ast::Expr* expr, const Names& names) {
     return names.contains(name->id);
   }
   if (const auto* binary = expr->as<ast::BinOp>()) {
-    const bool keeps_apart = binary->op == Operator::Add || binary->op == Operator::Sub ||
-                             binary->op == Operator::Mult || binary->op == Operator::LShift;
-    return keeps_apart && (follows(binary->left) || follows(binary->right));
+    return keeps_apart(binary->op) && (follows(binary->left) || follows(binary->right));
   }
   return (expr->is<ast::Tuple>() || expr->is<ast::Slice>() || expr->is<ast::UnaryOp>()) &&
          std::ranges::any_of(ast::children(*expr).exprs, follows);
 }
 
 /// The counter, and the names that the body computes from it: by assignment, or as the counters of ranges.
+/// A later assignment of another sort takes a name out again.
 Names names_following(const ast::For& loop) {
   Names names = mentioned_names({.exprs = {loop.target}});
   each_statement(loop.body, [&](const ast::Stmt& stmt) {
@@ -230,10 +233,13 @@ Names names_following(const ast::For& loop) {
     const auto* range = inner != nullptr ? inner->iter->as<ast::Call>() : nullptr;
     const bool is_own_range =
         range != nullptr && range->args.size() > 1 && follows(range->args[0]) && follows(range->args[1]);
+    const auto* update = stmt.as<ast::AugAssign>();
+    std::vector<std::string_view> bound;
+    find_bound_names(stmt, bound);
     if ((assign != nullptr && follows(assign->value)) || is_own_range) {
-      std::vector<std::string_view> bound;
-      find_bound_names(stmt, bound);
       names.insert(bound.begin(), bound.end());
+    } else if (update == nullptr || !keeps_apart(update->op)) {
+      std::erase_if(names, [&](std::string_view name) { return std::ranges::count(bound, name) > 0; });
     }
   });
   return names;
@@ -369,7 +375,7 @@ std::set<const ast::Stmt*> find_contended_updates(const ast::Stmt& nest,
     const Names following = names_following(*loop);
     each_statement(loops.back()->body, [&](const ast::Stmt& stmt) {
       const auto* update = stmt.as<ast::AugAssign>();
-      if (update != nullptr && update->target->is<ast::Subscript>() &&
+      if (update != nullptr && !update->target->is<ast::Name>() &&
           !is_own_element(update->target, following, assigned)) {
         updates.insert(&stmt);
       }

@@ -86,8 +86,10 @@ class Importer {
     if (known != views_.end()) {
       return known->second;
     }
-    const View own = import_view(object.view());
-    return views_.emplace_back(object, object.is(Kind::Record) ? Object::record(own) : Object(own)).second;
+    Object own = import_view(object.view());
+    own.kind = object.kind;
+    own.is_list = object.is_list;
+    return views_.emplace_back(object, std::move(own)).second;
   }
 
   void import_variables_of(const Object& object) {

@@ -31,6 +31,12 @@ bool suits_atomic(const Object& array, const Object& index, const Object& value)
          (type.is_float() || (type.is_integral() && !type.is_bool() && value.is_integral()));
 }
 
+bool names_record(State& state, const ast::Expr& expr) {
+  bool is_record = false;
+  rehearse(state, [&] { is_record = evaluate(state.context, expr).is(Kind::Record); });
+  return is_record;
+}
+
 bool is_over_prange(Context& context, const ast::For& loop) {
   const auto* call = loop.iter->as<ast::Call>();
   return call != nullptr && builtin_named(context, *call->func) == "cudapy.prange";
@@ -254,15 +260,23 @@ bool run_contended_update(State& state, const ast::Stmt& stmt) {
   }
   Context& context = state.context;
   const ast::AugAssign& update = *stmt.as<ast::AugAssign>();
-  const ast::Subscript& target = *update.target->as<ast::Subscript>();
   const Visit at(context, *update.target);
+  const std::string complaint =
+      fmt::format("may update {} in several iterations", context.text(*update.target));
+  if (const auto* field = update.target->as<ast::Attribute>()) {
+    if (names_record(state, *field->value)) {
+      state.give_up(complaint);
+    }
+    return false;
+  }
+  const ast::Subscript& target = *update.target->as<ast::Subscript>();
   const Object array = evaluate(context, *target.value);
   const Object index = evaluate(context, *target.slice);
   const Object value = evaluate(context, *update.value);
   const auto* atomic =
       std::ranges::find(kAtomics, update.op, &std::pair<ast::Operator, std::string_view>::first);
   if (atomic == std::end(kAtomics) || !suits_atomic(array, index, value)) {
-    state.give_up(fmt::format("may update {} in several iterations", context.text(*update.target)));
+    state.give_up(complaint);
   }
   call(context, Object::builtin(fmt::format("cudapy.cuda.atomic.{}", atomic->second)),
        {{array, index, value}});

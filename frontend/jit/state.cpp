@@ -49,6 +49,18 @@ HarmlessCode::~HarmlessCode() {
   state_.harmless.push_back(range_);
 }
 
+Object call_for_element(State& state, const Object& function, Objects arguments) {
+  Context& context = state.context;
+  const Variables::Mark before = context.variables.mark();
+  Object element = call(context, function, {std::move(arguments)});
+  for (const Slot slot : context.variables.written_since(before)) {
+    if (slot < before.slots && !context.variables[slot].object.is(Kind::Conflict)) {
+      state.give_up(fmt::format("assigns {} for each element", slot_name(context, slot)));
+    }
+  }
+  return element;
+}
+
 void rehearse(State& state, const Action& action) {
   const HarmlessCode harmless(state);
   const Checkpoint before(state.context);

@@ -89,6 +89,10 @@ class HarmlessCode {
   Harmless range_;
 };
 
+/// Calls the user's code for one element of an array. Elements are computed in no order, so it gives up if
+/// that code assigns a variable from outside.
+Object call_for_element(State& state, const Object& function, Objects arguments);
+
 /// Runs `action` only to learn about types, and leaves no trace of it.
 void rehearse(State& state, const Action& action);
 /// A value of that type that is not known at compile time, for a rehearsal.

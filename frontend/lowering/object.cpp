@@ -163,7 +163,7 @@ const Capture& Object::capture() const { return std::get<Capture>(detail->held);
 const Problem& Object::problem() const { return std::get<Problem>(detail->held); }
 
 bool Object::resembles(const Object& other) const {
-  if (kind != other.kind || type != other.type) {
+  if (kind != other.kind || type != other.type || is_list != other.is_list) {
     return false;
   }
   switch (kind) {

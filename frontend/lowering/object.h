@@ -107,7 +107,8 @@ struct Object {
   struct Detail;
 
   Kind kind = Kind::Unbound;
-  NumberType type;  ///< Of a `Number`.
+  NumberType type;       ///< Of a `Number`.
+  bool is_list = false;  ///< An `Array` or a `Deferred` that stands for a list in a jit function.
   Atoms atoms;
   Objects items;
   std::shared_ptr<const Detail> detail;

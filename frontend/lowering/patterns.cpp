@@ -98,7 +98,9 @@ std::optional<Object> unify_views(const Object& left, const Object& right) {
   view.layout.alignment = std::min(view.layout.alignment, other.alignment);
   view.layout.writable = view.layout.writable && other.writable;
   view.layout.provenance = view.layout.provenance.joined(other.provenance);
-  return unify_parts(left.is(Kind::Record) ? Object::record(view) : Object(view), left, right);
+  Object model = left.is(Kind::Record) ? Object::record(view) : Object(view);
+  model.is_list = left.is_list && right.is_list;
+  return unify_parts(std::move(model), left, right);
 }
 
 bool has_fields(const Object& object) {

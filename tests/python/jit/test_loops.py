@@ -245,6 +245,49 @@ def test_lists_keep_their_meaning_or_are_refused(check):
         cp.jit(lambda x: [a for a in x] + [1.0])(np.zeros(1))  # noqa: C416
 
 
+def test_a_list_stays_one_where_paths_meet(check):
+    def repeat(n):
+        items = [1, 2] if n else [3, 4]
+        for _ in range(n):
+            items = [items[1], items[0] + items[1]]
+        return items * 2, np.asarray(items) * 2
+
+    check(repeat, 2)
+
+    @cp.jit
+    def halves(n):
+        totals = [0] * n
+        for i in prange(n):
+            totals[i] += 0.5
+
+    with pytest.raises(cp.CompileError, match="this list holds int64, so it cannot keep float"):
+        halves(2)
+
+
+def test_elements_that_assign_variables_are_computed_in_order(check):
+    def running(x):
+        total = 0.0
+        totals = [total := total + value for value in x]
+        count = sum((last := value) > 1 for value in x)
+        return totals, total, count, last
+
+    check(running, np.arange(4.0))
+
+    @cp.jit
+    def counting(x):
+        calls = 0
+
+        def count(value):
+            nonlocal calls
+            calls += 1
+            return value
+
+        return cp.map(count, x), calls
+
+    with pytest.raises(cp.CompileError, match="assigns 'calls' for each element"):
+        counting(np.zeros(3))
+
+
 def test_a_comprehension_runs_for_its_effects():
     def mark(x, i):
         x[i] = i
@@ -289,6 +332,32 @@ def test_updates_of_shared_elements_are_atomic(check, rng):
         return counts, columns, rows
 
     check(tally, rng.integers(0, 99, (100_000, 3)))
+
+
+def test_a_position_that_stops_following_the_counter_is_shared():
+    @cp.jit
+    def tally(counts, n):
+        for i in prange(n):
+            position = i
+            position %= len(counts)
+            counts[position] += 1
+
+    counts = np.zeros(2, np.int64)
+    with cp.sanitize():
+        tally(counts, 100)
+    assert counts.tolist() == [50, 50]
+
+
+def test_updates_of_shared_fields_are_serial():
+    @cp.jit
+    def tally(bins, x):
+        for i in prange(len(x)):
+            bins[x[i] % 2].count += 1
+
+    bins = np.zeros(2, [("count", "i8")])
+    with pytest.warns(cp.CudaPyWarning, match=r"may update bins\[x\[i\] % 2\].count"):
+        tally(bins, np.arange(100_000))
+    assert bins["count"].tolist() == [50_000, 50_000]
 
 
 def test_generators_read_late_and_slices_of_lists_are_copies(check):
