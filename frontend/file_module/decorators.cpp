@@ -187,14 +187,19 @@ Object method(Heap& heap, const Call& /*call*/, const Object& subject) {
 }
 
 Object dataclass(Heap& /*heap*/, const Call& call, const Object& subject) {
-  call.allow(0, {"frozen", "slots", "eq", "repr", "unsafe_hash"});
+  call.allow(0, {"frozen", "slots", "eq", "order", "repr", "unsafe_hash"});
   ClassObject* of_class = as_shared<ClassObject>(subject);
   if (of_class == nullptr) {
     throw GiveUp{"it decorates something that is not a known class"};
   }
-  const Object* frozen = call.find(0, "frozen");
-  of_class->aggregate =
-      frozen != nullptr && truth(*frozen) ? Class::Kind::FrozenDataclass : Class::Kind::Dataclass;
+  const auto option = [&](std::string_view name, bool by_default) {
+    const Object* given = call.find(0, name);
+    return given != nullptr ? truth(*given) : by_default;
+  };
+  using enum Class::Comparison;
+  const Class::Comparison without_order = option("eq", true) ? Equality : Identity;
+  of_class->generated = option("order", false) ? Order : without_order;
+  of_class->aggregate = option("frozen", false) ? Class::Kind::FrozenDataclass : Class::Kind::Dataclass;
   return subject;
 }
 

@@ -14,6 +14,7 @@ bool is_exception(const Object& base) {
 void inherit(ClassObject& made, const Object& base) {
   if (const ClassObject* parent = as_shared<ClassObject>(base)) {
     made.aggregate = parent->aggregate;
+    made.generated = parent->generated;
     made.slots = parent->slots;
     for (const std::string& name : parent->members->names()) {
       made.members->bind(name, *parent->members->find(name));

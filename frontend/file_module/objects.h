@@ -154,6 +154,7 @@ struct ClassObject final : Class {
   std::string class_name;
   /// Absent for a plain class, which is only a namespace.
   std::optional<Kind> aggregate;
+  Comparison generated = Comparison::Equality;
   std::vector<Slot> slots;
   Scope* members = nullptr;
   const Heap* heap = nullptr;
@@ -161,6 +162,7 @@ struct ClassObject final : Class {
   Kind kind() const override { return aggregate.value_or(Kind::Dataclass); }
   std::string name() const override { return class_name; }
   std::vector<Field> fields() const override;
+  Comparison comparison() const override { return generated; }
   std::optional<Member> member(std::string_view name, Guards& guards) const override;
 };
 

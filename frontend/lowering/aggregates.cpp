@@ -67,6 +67,31 @@ Object admit_field(Context& context, const Schema& schema, std::size_t index, co
                         fmt::format("the field '{}'", field.name));
 }
 
+ParameterList constructor_parameters(const std::vector<Class::Field>& fields) {
+  ParameterList parameters;
+  for (const Class::Passing passing : {Class::Passing::Positional, Class::Passing::KeywordOnly}) {
+    parameters.positional = parameters.named.size();
+    for (const Class::Field& field : fields) {
+      if (field.passing == passing) {
+        parameters.named.push_back({field.name, field.default_value.has_value()});
+      }
+    }
+  }
+  return parameters;
+}
+
+Object unset_field(const Class::Field& field) {
+  return Object::conflict(
+      {{}, fmt::format("the field '{}' may have no value here; give it a default", field.name)});
+}
+
+void refuse_own_setter(Context& context, const Schema& schema) {
+  if (schema.of_class && context.host.member(schema.of_class, "__setattr__")) {
+    context.fail("{} has a __setattr__ of its own, which kernels cannot run; use a method",
+                 schema.of_class->name());
+  }
+}
+
 Object by_value(Context& context, Object object) {
   if (object.is(Kind::Record)) {
     return load_value(context, object.view());
@@ -124,19 +149,22 @@ Object construct(Context& context, const std::shared_ptr<const Class>& of_class,
     context.fail("{} has a constructor of its own, which kernels cannot run; use __post_init__ or a function",
                  of_class->name());
   }
-  const std::vector<Class::Field>& declared = context.host.fields(of_class);
-  ParameterList parameters;
-  for (const Class::Field& field : declared) {
-    parameters.named.push_back({field.name, field.default_value.has_value()});
-  }
-  parameters.positional = declared.size();
-  MatchedArguments matched = match_arguments(context, of_class->name(), parameters, arguments);
   const Schema schema{of_class};
+  refuse_own_setter(context, schema);
+  const std::vector<Class::Field>& declared = context.host.fields(of_class);
+  const ParameterList parameters = constructor_parameters(declared);
+  const MatchedArguments matched = match_arguments(context, of_class->name(), parameters, arguments);
   Objects fields;
-  for (std::size_t i = 0; i < declared.size(); ++i) {
-    const Object given =
-        matched.named[i] ? *matched.named[i] : import_value(context, *declared[i].default_value);
-    fields.push_back(admit_field(context, schema, i, given));
+  for (const Class::Field& field : declared) {
+    const auto parameter = std::ranges::find(parameters.named, field.name, &ParameterList::Parameter::name);
+    std::optional<Object> given;
+    if (parameter != parameters.named.end()) {
+      given = matched.named[parameter - parameters.named.begin()];
+    }
+    if (!given && field.default_value) {
+      given = import_value(context, *field.default_value);
+    }
+    fields.push_back(given ? admit_field(context, schema, fields.size(), *given) : unset_field(field));
   }
   Object instance = new_aggregate(context, schema, std::move(fields));
   call_method(context, instance, "__post_init__", {});
@@ -200,10 +228,11 @@ Objects values_of(Context& context, const Object& object) {
 
 Object get_field(Context& context, const Object& object, std::size_t index) {
   return object.is(Kind::Record) ? load_field(context, object.view(), index)
-                                 : fields_of(context, object)[index];
+                                 : usable(context, fields_of(context, object)[index]);
 }
 
 void set_field(Context& context, const Object& object, std::size_t index, const Object& value) {
+  refuse_own_setter(context, *find_schema(object));
   if (object.is(Kind::Record)) {
     store_field(context, object.view(), index, value);
     return;

@@ -104,6 +104,38 @@ Atom order_tuples(Context& context, CompareOperator op, const Objects& left, con
   return result;
 }
 
+/// Of a dataclass, the fields that its generated comparisons use.
+Objects compared_fields(Context& context, const Object& object, const Schema& schema) {
+  Objects fields = fields_of(context, object);
+  if (schema.is_tuple() || !schema.of_class) {
+    return fields;
+  }
+  if (schema.of_class->comparison() == Class::Comparison::Identity) {
+    context.fail("{} has eq=False, and a kernel cannot compare identities; compare its fields",
+                 type_name(object));
+  }
+  Objects compared;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (context.host.fields(schema.of_class)[i].compared) {
+      compared.push_back(usable(context, std::move(fields[i])));
+    }
+  }
+  return compared;
+}
+
+std::optional<Atom> order(Context& context, CompareOperator op, const Object& left, const Object& right) {
+  if (left.is_tuple() && right.is_tuple()) {
+    return order_tuples(context, op, left.items, right.items);
+  }
+  const std::optional<Schema> schema = find_schema(left);
+  if (!schema || !schema->of_class || schema != find_schema(right) ||
+      schema->of_class->comparison() != Class::Comparison::Order) {
+    return std::nullopt;
+  }
+  const Objects fields = compared_fields(context, left, *schema);
+  return order_tuples(context, op, fields, compared_fields(context, right, *schema));
+}
+
 std::optional<Atom> equals(Context& context, const Object& left, const Object& right) {
   if (left.is(Kind::Array) || right.is(Kind::Array)) {
     return left.is_none() || right.is_none() ? std::optional(Atom::boolean(false)) : std::nullopt;
@@ -124,8 +156,8 @@ std::optional<Atom> equals(Context& context, const Object& left, const Object& r
   if (*first != *second && !(left.is_tuple() && right.is_tuple())) {
     return Atom::boolean(false);
   }
-  const Objects fields = fields_of(context, left);
-  return all_equal(context, fields, fields_of(context, right));
+  const Objects fields = compared_fields(context, left, *first);
+  return all_equal(context, fields, compared_fields(context, right, *second));
 }
 
 /// `type(1)` is the dtype int64, which is also Python's `int`.
@@ -184,14 +216,12 @@ Object relate(Context& context, CompareOperator op, const Object& left, const Ob
     const Atom equal = holds(context, CompareOperator::Eq, left, right);
     return Number::of(context.code().invert(equal));
   }
-  if (op == CompareOperator::Eq) {
-    if (const std::optional<Atom> equal = equals(context, left, right)) {
-      return Number::of(*equal);
-    }
-  } else if (left.is_tuple() && right.is_tuple()) {
-    return Number::of(order_tuples(context, op, left.items, right.items));
+  const std::optional<Atom> result =
+      op == CompareOperator::Eq ? equals(context, left, right) : order(context, op, left, right);
+  if (!result) {
+    refuse(context, ast::spelling(op), left, right);
   }
-  refuse(context, ast::spelling(op), left, right);
+  return Number::of(*result);
 }
 
 }  // namespace

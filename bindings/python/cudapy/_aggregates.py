@@ -109,6 +109,12 @@ def describe_fields(of_class: type) -> tuple[tuple[str, Maybe, Maybe], ...]:
     )
 
 
+def field_options(of_class: Any, name: str) -> tuple[bool, bool, bool]:
+    """A field's `init`, `kw_only` and `compare`."""
+    field = getattr(of_class, "__dataclass_fields__", {}).get(name)
+    return (True, False, True) if field is None else (field.init, field.kw_only, field.compare)
+
+
 def is_generated(member: object) -> bool:
     """Whether it is a method that `dataclasses` or `namedtuple` wrote."""
     function = inspect.unwrap(getattr(member, "__func__", member))  # type: ignore[arg-type]

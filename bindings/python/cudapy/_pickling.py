@@ -179,12 +179,32 @@ def _reduce_class(of_class: type) -> Reduction:
             {name: of_class[name].value for name in of_class.__members__},
         )
     if _aggregates.is_aggregate_class(of_class):
-        options = getattr(of_class, "__dataclass_params__", None)
-        shape = (of_class.__name__, _aggregates.describe_fields(of_class), options and options.frozen)
-        return _make_aggregate_class, shape, _written_members(of_class), None, None, _fill_class
+        return (
+            _make_aggregate_class,
+            _aggregate_shape(of_class),
+            _written_members(of_class),
+            None,
+            None,
+            _fill_class,
+        )
     members = {name: getattr(of_class, name) for name in _own_names(of_class) if not name.startswith("_")}
     bases = tuple(base for base in of_class.__mro__ if base.__module__ == "builtins")[:1]
     return types.new_class, (of_class.__name__, bases), members, None, None, _fill_class
+
+
+def _aggregate_shape(of_class: type) -> tuple[Any, ...]:
+    fields = _aggregates.describe_fields(of_class)
+    options = getattr(of_class, "__dataclass_params__", None)
+    if options is None:
+        return of_class.__name__, fields, None
+    field_options = {name: _aggregates.field_options(of_class, name) for name, _, _ in fields}
+    return (
+        of_class.__name__,
+        fields,
+        options.frozen,
+        {"eq": options.eq, "order": options.order},
+        field_options,
+    )
 
 
 def _own_names(of_class: type) -> list[str]:
@@ -206,22 +226,26 @@ def _make_enum(kind: Any, name: str, members: dict[str, Any]) -> Any:
     return kind(name, members, module=_UNPICKLED)
 
 
-def _make_aggregate_class(name: str, fields: tuple[tuple[str, Any, Any], ...], frozen: bool | None) -> type:
-    """A named tuple if `frozen` is None, else a dataclass."""
+def _make_aggregate_class(
+    name: str,
+    fields: tuple[tuple[str, Any, Any], ...],
+    frozen: bool | None,
+    comparisons: dict[str, Any] | None = None,
+    field_options: dict[str, tuple[bool, bool, bool]] | None = None,
+) -> type:
+    """A named tuple if `frozen` is None, else a dataclass. Older pickles end with `frozen`."""
     if frozen is None:
         defaults = [default[0] for _, _, default in fields if default]
         made: type = namedtuple(name, [field for field, _, _ in fields], defaults=defaults)  # type: ignore[misc]
         made.__annotations__ = {field: annotation[0] for field, annotation, _ in fields if annotation}
         return made
-    specifications: list[Any] = [
-        (
-            field,
-            annotation[0],
-            *(dataclasses.field(default_factory=functools.partial(_first, default)) for _ in default),
-        )
-        for field, annotation, default in fields
-    ]
-    return dataclasses.make_dataclass(name, specifications, frozen=frozen)
+    specifications = []
+    for field, annotation, default in fields:
+        init, kw_only, compare = (field_options or {}).get(field, (True, False, True))
+        factory: Any = functools.partial(_first, default) if default else dataclasses.MISSING
+        options = dataclasses.field(default_factory=factory, init=init, kw_only=kw_only, compare=compare)
+        specifications.append((field, annotation[0], options))
+    return dataclasses.make_dataclass(name, specifications, frozen=frozen, **(comparisons or {}))
 
 
 def _first(values: tuple[Any, ...]) -> Any:

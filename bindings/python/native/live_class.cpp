@@ -45,13 +45,26 @@ class LiveClass final : public Class {
 
   std::vector<Field> fields() const override {
     static PackageName describe_fields(kAggregates, "describe_fields");
+    static PackageName field_options(kAggregates, "field_options");
     const Ref descriptions = describe_fields(type_);
     std::vector<Field> described;
     for (PyObject* field : Items(descriptions.get())) {
       const Items parts(field);
-      described.push_back({to_string(parts[0]), optional_value(parts[1]), optional_value(parts[2])});
+      const Ref described_options = field_options(type_, parts[0]);
+      const Items options(described_options.get());
+      const Passing passing = is_true(options[1]) ? Passing::KeywordOnly : Passing::Positional;
+      described.push_back({to_string(parts[0]), optional_value(parts[1]), optional_value(parts[2]),
+                           is_true(options[0]) ? passing : Passing::Never, is_true(options[2])});
     }
     return described;
+  }
+
+  Comparison comparison() const override {
+    const Ref options = attribute(type_, "__dataclass_params__");
+    if (is_true(attribute(options.get(), "order").get())) {
+      return Comparison::Order;
+    }
+    return is_true(attribute(options.get(), "eq").get()) ? Comparison::Equality : Comparison::Identity;
   }
 
   std::optional<Member> member(std::string_view name, Guards& guards) const override {

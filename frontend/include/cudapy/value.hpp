@@ -128,10 +128,17 @@ class CUDAPY_API Class {
  public:
   enum class Kind : std::uint8_t { NamedTuple, Dataclass, FrozenDataclass };
 
+  /// How the constructor takes a field.
+  enum class Passing : std::uint8_t { Positional, KeywordOnly, Never };
+  /// What Python generated: nothing, `==` on the fields, or the order of the fields too.
+  enum class Comparison : std::uint8_t { Identity, Equality, Order };
+
   struct Field {
     std::string name;
     std::optional<Value> annotation;
     std::optional<Value> default_value;
+    Passing passing = Passing::Positional;
+    bool compared = true;
   };
 
   struct Member {
@@ -144,6 +151,8 @@ class CUDAPY_API Class {
   virtual Kind kind() const = 0;
   virtual std::string name() const = 0;
   virtual std::vector<Field> fields() const = 0;
+  /// Of a dataclass.
+  virtual Comparison comparison() const { return Comparison::Equality; }
   /// What the user wrote in the class or its bases; never a method that Python generated.
   virtual std::optional<Member> member(std::string_view name, Guards& guards) const = 0;
 };

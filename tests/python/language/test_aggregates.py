@@ -1,12 +1,13 @@
 """Tuples, named tuples, dataclasses and records."""
 
+import pickle
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support.oracle import check, pairs, types
+from support.oracle import check, flatten, pairs, types
 
 import cudapy as cp
 from cudapy import cuda, float32, int16
@@ -295,3 +296,53 @@ def test_aggregates_as_arguments_and_in_shared_arrays():
     out = np.zeros(2)
     k[1, 2](Span(1, 4), (Vec(0.5), np.array([100])), out)
     assert out.tolist() == [102, 101.5]
+
+
+def test_the_options_of_dataclasses():
+    @dataclass(order=True)
+    class Job:
+        weight: int = field(kw_only=True, default=1)
+        rank: int = 2
+        twice: int = field(init=False)
+        runs: int = field(init=False, default=5)
+        note: int = field(compare=False, default=0)
+
+        def __post_init__(self):
+            self.twice = 2 * self.rank
+
+    def f(a, b):
+        job = Job(a, b)
+        fields = job.weight, job.rank, job.twice, job.runs, job.note
+        return fields, job == Job(a, 9), job < Job(b), job >= Job(0, weight=b), min(job, Job(b)).twice
+
+    check(f, *pairs([1, 2], [1, 2]))
+
+    @cp.kernel
+    def store(out):
+        out[:] = flatten(f(2, 1))
+
+    out = np.zeros(9)
+    pickle.loads(pickle.dumps(store))(1)(out)
+    assert tuple(out) == flatten(f(2, 1))
+
+
+def test_what_a_class_does_behind_its_fields_is_refused():
+    @dataclass(eq=False)
+    class Token:
+        value: int
+        late: int = field(init=False)
+
+    @dataclass
+    class Doubling:
+        value: int
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, 2 * value)
+
+    for function, complaint in [
+        (lambda a: Token(a) == Token(a), "Token has eq=False"),
+        (lambda a: Token(a).late, "the field 'late' may have no value"),
+        (lambda a: Doubling(a).value, "Doubling has a __setattr__"),
+    ]:
+        with pytest.raises(cp.CompileError, match=complaint):
+            check(function, [1])
