@@ -13,7 +13,7 @@ namespace cudapy::syntax {
 
 class Cursor {
  public:
-  Cursor(ast::Tree& tree, Input input) : tree_(tree), tokens_(tokenize(tree, input)) {}
+  explicit Cursor(ast::Tree& tree) : tree_(tree), tokens_(tokenize(tree)) {}
 
  protected:
   /// Counts one level of a rule that can call itself with no bracket or indent between.

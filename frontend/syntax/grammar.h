@@ -17,7 +17,6 @@ class Grammar : Cursor {
   using Cursor::Cursor;
 
   ast::Body file();
-  ast::Body lone_expression();
 
  private:
   using Expr = const ast::Expr*;

@@ -1,6 +1,7 @@
 #include "frontend/syntax/lexer.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 
 #include "frontend/syntax/literals.h"
@@ -17,7 +18,7 @@ constexpr bool is_quote(char byte) { return byte == '"' || byte == '\''; }
 
 class Lexer {
  public:
-  Lexer(ast::Tree& tree, Input input) : tree_(tree), text_(tree.source->text), input_(input) {
+  explicit Lexer(ast::Tree& tree) : tree_(tree), text_(tree.source->text) {
     tree_.line_starts = {0};
     tokens_.reserve(text_.size() / 6);
   }
@@ -100,9 +101,7 @@ class Lexer {
       comment(mark().offset);
     }
     if (!at_end() && !is_line_end(peek())) {
-      if (input_ == Input::File) {
-        apply_indent(indent);
-      }
+      apply_indent(indent);
       first_of_line_ = tokens_.size();
       for (skip_space(); !at_end() && !is_line_end(peek()); skip_space()) {
         token();
@@ -179,7 +178,7 @@ class Lexer {
         comment(mark().offset);
       } else if (byte == '\\') {
         line_continuation();
-      } else if (is_line_end(byte) && (!brackets_.empty() || input_ == Input::Expression)) {
+      } else if (is_line_end(byte) && !brackets_.empty()) {
         step();
       } else {
         return;
@@ -222,7 +221,7 @@ class Lexer {
 
   /// IPython's forms: `%time f()`, `!ls`, `?f`, `f?` and `files = !ls`.
   bool starts_magic() const {
-    if (input_ != Input::File || !brackets_.empty()) {
+    if (!brackets_.empty()) {
       return false;
     }
     if (tokens_.size() == first_of_line_) {
@@ -428,7 +427,6 @@ class Lexer {
 
   ast::Tree& tree_;
   std::string_view text_;
-  Input input_;
   std::size_t position_ = 0;
   std::size_t first_of_line_ = 0;
   std::vector<Token> tokens_;
@@ -438,6 +436,6 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(ast::Tree& tree, Input input) { return Lexer(tree, input).run(); }
+std::vector<Token> tokenize(ast::Tree& tree) { return Lexer(tree).run(); }
 
 }  // namespace cudapy::syntax

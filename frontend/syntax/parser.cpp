@@ -10,12 +10,10 @@
 namespace cudapy::frontend {
 namespace {
 
-std::shared_ptr<const ast::Tree> parse_input(const std::shared_ptr<const SourceFile>& source,
-                                             syntax::Input input) {
+std::shared_ptr<const ast::Tree> parse_anew(const std::shared_ptr<const SourceFile>& source) {
   auto tree = std::make_shared<ast::Tree>();
   tree->source = syntax::checked_source(source);
-  syntax::Grammar grammar(*tree, input);
-  tree->body = input == syntax::Input::File ? grammar.file() : grammar.lone_expression();
+  tree->body = syntax::Grammar(*tree).file();
   return tree;
 }
 
@@ -62,14 +60,10 @@ std::shared_ptr<const ast::Tree> parse(const std::shared_ptr<const SourceFile>& 
   static auto* const recent = new RecentTrees;
   std::shared_ptr<const ast::Tree> tree = recent->find(source);
   if (!tree) {
-    tree = parse_input(source, syntax::Input::File);
+    tree = parse_anew(source);
     recent->add(source, tree);
   }
   return tree;
-}
-
-std::shared_ptr<const ast::Tree> parse_expression(const std::shared_ptr<const SourceFile>& source) {
-  return parse_input(source, syntax::Input::Expression);
 }
 
 }  // namespace cudapy::frontend

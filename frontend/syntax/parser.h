@@ -14,9 +14,6 @@ namespace cudapy::frontend {
 /// names and texts share a tree. Thread-safe.
 std::shared_ptr<const ast::Tree> parse(const std::shared_ptr<const SourceFile>& source);
 
-/// Parses a text that holds one expression, such as a quoted annotation. The body is one `ExprStmt`.
-std::shared_ptr<const ast::Tree> parse_expression(const std::shared_ptr<const SourceFile>& source);
-
 /// A `def` or a `lambda`, and the tree that keeps it alive.
 struct FunctionSyntax {
   std::shared_ptr<const ast::Tree> tree;

@@ -12,14 +12,6 @@ ast::Body Grammar::file() {
   return body;
 }
 
-// lone_expression: star_expressions NEWLINE END
-ast::Body Grammar::lone_expression() {
-  const ast::Span start = here();
-  Stmt stmt = make_stmt(start, ast::ExprStmt{star_expressions()});
-  expect(TokenKind::Newline);
-  return {stmt};
-}
-
 // statement: compound_statement | simple_statements
 void Grammar::statement(ast::Body& body) {
   if (Stmt compound = compound_statement()) {
