@@ -163,7 +163,7 @@ Lowering complex_part(int part) {
 
 std::vector<std::int64_t> constant_shape(const BuiltinCall& call) {
   std::vector<std::int64_t> shape;
-  for (const Object& extent : call[0].is_tuple() ? call[0].items : Objects{call[0]}) {
+  for (const Object& extent : as_items(call[0])) {
     shape.push_back(constant_index(call.context, extent, fmt::format("the shape of {}()", call.name)));
   }
   if (shape.size() > kMaxRank) {

@@ -12,10 +12,8 @@ namespace {
 
 constexpr std::string_view kOtherPythonBuiltins =
     "ascii bin breakpoint bytearray bytes callable chr classmethod compile delattr dict dir eval exec filter "
-    "format "
-    "frozenset globals hasattr hash hex id input issubclass iter list locals memoryview next object oct open "
-    "ord "
-    "property repr set setattr sorted staticmethod super vars";
+    "format frozenset globals hasattr hash hex id input issubclass iter list locals memoryview next object "
+    "oct open ord property repr set setattr sorted staticmethod super vars";
 constexpr std::string_view kPythonExceptions =
     "ArithmeticError AssertionError AttributeError BaseException BufferError EOFError Exception "
     "FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError "

@@ -110,11 +110,9 @@ bool ArrayDialect::set_item(const Object& object, const Object& index, const Obj
     return true;
   }
   const bool is_iterable = !is_array(value) && goes_over_arrays(value);
-  const bool names_element = index.is_tuple() ? std::ranges::all_of(index.items, &Object::is_integral) &&
-                                                    index.items.size() == object.view().rank()
-                                              : index.is_integral() && object.view().rank() == 1;
   // A kernel's own assignment can copy between arrays that overlap, and takes tuples.
-  if (names_element || value.is_tuple() || (!on_host && !is_deferred(value) && !is_iterable)) {
+  if (names_element(object.view(), index) || value.is_tuple() ||
+      (!on_host && !is_deferred(value) && !is_iterable)) {
     return false;
   }
   const View target = select_view(context, object.view(), index);

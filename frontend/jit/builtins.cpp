@@ -25,7 +25,7 @@ State& state_of(const BuiltinCall& call) { return State::of(call.context); }
 /// From an integer, or a tuple of them.
 Atoms extents_of(const BuiltinCall& call, std::size_t index) {
   Atoms extents;
-  for (const Object& extent : call[index].is_tuple() ? call[index].items : Objects{call[index]}) {
+  for (const Object& extent : as_items(call[index])) {
     extents.push_back(as_index(call.context, extent, "an array's extent"));
   }
   if (extents.size() > kMaxRank) {

@@ -140,8 +140,7 @@ void refuse_exits(Context& context, const ast::Body& body, bool in_inner_loop) {
       const Visit at(context, stmt->span);
       context.fail(
           "'{}' cannot leave a prange loop, whose iterations run at once; use range(), or a reduction such "
-          "as "
-          "found |= condition",
+          "as found |= condition",
           stmt->is<ast::Return>() ? "return" : "break");
     }
     if (!stmt->is<ast::FunctionDef>()) {
@@ -347,8 +346,7 @@ void refuse_recurrences(Context& context, const ast::For& loop, const Names& ass
         const Visit at(context, expr);
         context.fail(
             "this prange loop carries a value through '{}': one iteration writes {}, which another uses as "
-            "{}; "
-            "write to a second array, or use range()",
+            "{}; write to a second array, or use range()",
             context.text(*written->value), context.text(*target), context.text(expr));
       }
     });

@@ -10,6 +10,7 @@
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/statements.h"
+#include "frontend/lowering/subscripts.h"
 
 namespace cudapy::lowering::jit {
 namespace {
@@ -25,9 +26,8 @@ bool suits_atomic(const Object& array, const Object& index, const Object& value)
   if (!array.is(Kind::Array) || !array.layout().dtype.is_scalar() || !value.is(Kind::Number)) {
     return false;
   }
-  const Objects indices = index.is_tuple() ? index.items : Objects{index};
   const NumberType type{array.layout().dtype.scalar()};
-  return indices.size() == array.view().rank() && std::ranges::all_of(indices, &Object::is_integral) &&
+  return names_element(array.view(), index) &&
          (type.is_float() || (type.is_integral() && !type.is_bool() && value.is_integral()));
 }
 
@@ -163,8 +163,7 @@ class ParallelLoop {
       if (const std::optional<Slot> slot = find_slot(*frame_.environment, name)) {
         const std::string message = fmt::format(
             "'{0}' {1}; only reductions, such as {0} += x or {0} = max({0}, x), may carry a value, and the "
-            "loop "
-            "may not read them. Otherwise use range()",
+            "loop may not read them. Otherwise use range()",
             name, complaint);
         context_.variables.set(*slot, {Object::conflict({{}, message}), context_.location});
       }

@@ -41,8 +41,8 @@ constexpr Family kFamilies[] = {
      "bitwise_right_shift "},
     {Rule::Inexact, 1,
      " sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan asin acos atan sinh "
-     "cosh "
-     "tanh arcsinh arccosh arctanh asinh acosh atanh degrees radians rad2deg deg2rad rint fabs spacing "},
+     "cosh tanh arcsinh arccosh arctanh asinh acosh atanh degrees radians rad2deg deg2rad rint fabs "
+     "spacing "},
     {Rule::Inexact, 2, " arctan2 atan2 hypot copysign nextafter logaddexp logaddexp2 heaviside "},
     {Rule::Divide, 1, " sinc angle "},
     {Rule::Divide, 2, " divide true_divide "},

@@ -188,6 +188,8 @@ bool Object::operator==(const Object& other) const {
   return resembles(other) && atoms == other.atoms && items == other.items;
 }
 
+Objects as_items(const Object& object) { return object.is_tuple() ? object.items : Objects{object}; }
+
 bool holds(const Object& object, const std::function<bool(const Object&)>& test) {
   return test(object) ||
          std::ranges::any_of(object.items, [&](const Object& item) { return holds(item, test); });

@@ -160,6 +160,8 @@ struct Object {
   bool operator==(const Object& other) const;
 };
 
+/// The items of a tuple, or anything else as the only item: the parts of an index or a shape.
+Objects as_items(const Object& object);
 /// Whether `object`, or any item within it, passes the test.
 bool holds(const Object& object, const std::function<bool(const Object&)>& test);
 /// Calls `visit` for `object`, and for every item within it.

@@ -81,14 +81,15 @@ std::optional<Object> apply_to_sequences(Context& context, Operator op, const Ob
   return std::nullopt;
 }
 
-Atom holds(Context& context, CompareOperator op, const Object& left, const Object& right) {
+Atom relates(Context& context, CompareOperator op, const Object& left, const Object& right) {
   return truth(context, compare(context, op, left, right));
 }
 
 Atom all_equal(Context& context, const Objects& left, const Objects& right) {
   Atom equal = Atom::boolean(left.size() == right.size());
   for (std::size_t i = 0; i < left.size(); ++i) {
-    equal = and_then(context, equal, [&] { return holds(context, CompareOperator::Eq, left[i], right[i]); });
+    equal =
+        and_then(context, equal, [&] { return relates(context, CompareOperator::Eq, left[i], right[i]); });
   }
   return equal;
 }
@@ -98,8 +99,8 @@ Atom order_tuples(Context& context, CompareOperator op, const Objects& left, con
   Atom result =
       compare_numbers(context, op, Number::integer(std::ssize(left)), Number::integer(std::ssize(right)));
   for (std::size_t i = std::min(left.size(), right.size()); i-- > 0;) {
-    const Atom equal = holds(context, CompareOperator::Eq, left[i], right[i]);
-    result = context.code().select(equal, result, holds(context, op, left[i], right[i]));
+    const Atom equal = relates(context, CompareOperator::Eq, left[i], right[i]);
+    result = context.code().select(equal, result, relates(context, op, left[i], right[i]));
   }
   return result;
 }
@@ -197,7 +198,7 @@ Atom contains(Context& context, const Object& container, const Object& item) {
   }
   Atom found = Atom::boolean(false);
   for (const Object& candidate : container.items) {
-    found = or_else(context, found, [&] { return holds(context, CompareOperator::Eq, item, candidate); });
+    found = or_else(context, found, [&] { return relates(context, CompareOperator::Eq, item, candidate); });
   }
   return found;
 }
@@ -213,7 +214,7 @@ Object relate(Context& context, CompareOperator op, const Object& left, const Ob
     return *result;
   }
   if (op == CompareOperator::NotEq) {
-    const Atom equal = holds(context, CompareOperator::Eq, left, right);
+    const Atom equal = relates(context, CompareOperator::Eq, left, right);
     return Number::of(context.code().invert(equal));
   }
   const std::optional<Atom> result =

@@ -86,8 +86,6 @@ Span resolve_slice(Context& context, const Object& slice, Atom extent) {
 
 bool is_ellipsis(const Object& index) { return index.host<value::Ellipsis>() != nullptr; }
 
-Objects indices_of(const Object& index) { return index.is_tuple() ? index.items : Objects{index}; }
-
 std::size_t axes_taken(const Objects& indices) {
   return std::ranges::count_if(indices,
                                [](const Object& part) { return !part.is_none() && !is_ellipsis(part); });
@@ -183,12 +181,17 @@ Atom range_length(Context& context, Atom start, Atom stop, Atom step) {
   return code.select(code.less(low, high), code.add(steps, Atom::integer(1)), zero);
 }
 
+bool names_element(const View& array, const Object& index) {
+  const Objects indices = as_items(index);
+  return indices.size() == array.rank() && std::ranges::all_of(indices, &Object::is_integral);
+}
+
 View select_view(Context& context, const View& array, const Object& index) {
   if (index.host<std::string>() != nullptr && array.layout.dtype.record() != nullptr) {
     const std::size_t field = field_index(context, {.record = array.layout.dtype}, index);
     return field_view(context, array, array.layout.dtype.record()->fields[field]);
   }
-  const Objects indices = indices_of(index);
+  const Objects indices = as_items(index);
   const std::size_t taken = axes_taken(indices);
   if (taken > array.rank()) {
     context.fail(
@@ -255,7 +258,7 @@ Object get_item(Context& context, const Object& object, const Object& index) {
       return get_item(context, row->first, row->second);
     }
     const View view = select_view(context, object.view(), index);
-    return std::ranges::any_of(indices_of(index), is_ellipsis) ? view : element_or_view(context, view);
+    return std::ranges::any_of(as_items(index), is_ellipsis) ? view : element_or_view(context, view);
   }
   if (std::optional<Object> item = call_method(context, object, "__getitem__", {index})) {
     return std::move(*item);

@@ -8,6 +8,8 @@ namespace cudapy::lowering {
 Object get_item(Context& context, const Object& object, const Object& index);
 void set_item(Context& context, const Object& object, const Object& index, const Object& value);
 
+/// Whether `index` has one integer for each axis.
+bool names_element(const View& array, const Object& index);
 /// The part of an array that `index` selects. One element is a view of rank 0.
 View select_view(Context& context, const View& array, const Object& index);
 /// Drops the first axis at a position that is known to be in range.
