@@ -21,12 +21,6 @@ bool requests(const Inst& inst, Service service) {
   return inst.op == Op::Request && inst.attribute_as<Service>() == service;
 }
 
-bool any_within(const Function& function, ir::RegionId region, const std::function<bool(const Inst&)>& test) {
-  bool found = false;
-  function.walk(region, [&](InstId /*id*/, const Inst& inst) { found = found || test(inst); });
-  return found;
-}
-
 /// The instructions in the order of their text, each with the loops around it, outermost first.
 class Order {
  public:
@@ -134,7 +128,7 @@ bool acquire_arrays(Function& function, const std::function<bool(const Inst&)>& 
     accesses = true;
     const auto outermost = std::ranges::find_if(loops, [&](InstId loop) {
       if (!is_quiet.contains(loop)) {
-        is_quiet[loop] = !any_within(function, function[loop].regions.front(), launches);
+        is_quiet[loop] = !function.contains(function[loop].regions.front(), launches);
       }
       return is_quiet[loop] && order.birth(root) < order.start(loop);
     });
@@ -179,7 +173,7 @@ bool acquire_arrays(ir::Module& module) {
   const auto is_launch = [](const Inst& inst) { return requests(inst, Service::Launch); };
   const bool callees_launch =
       std::any_of(module.functions.begin() + 1, module.functions.end(),
-                  [&](const Function& callee) { return any_within(callee, Function::kBody, is_launch); });
+                  [&](const Function& callee) { return callee.contains(Function::kBody, is_launch); });
   bool accesses = false;
   for (Function& function : module.functions) {
     const auto launches = [&](const Inst& inst) {
