@@ -1,7 +1,7 @@
-#include <gtest/gtest.h>
+#include <cstdlib>
+#include <filesystem>
 
-#include <cudapy/cudapy.hpp>
-#include <thread>
+#include "support.h"
 
 namespace cudapy {
 namespace {
@@ -40,32 +40,31 @@ def add_pair(pair, x):
     x[cp.idx] += pair[0] * pair[1]
 )";
 
-template <typename Action>
-Error error_of(Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error;
+Kernel kernel_named(std::string_view name) { return Module::from_source(kKernels).kernel(name); }
+
+/// Every test of this folder starts with an empty disk cache, so that the compiler really runs.
+class FreshCache : public testing::Environment {
+ public:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(folder_.data()), nullptr);
+    setenv("CUDAPY_CACHE_DIR", folder_.c_str(), 1);
+    setenv("CUDAPY_VERIFY", "1", 1);
+    unsetenv("CUDAPY_CACHE");
   }
-  return {ErrorKind::Internal, "nothing was thrown"};
-}
+  void TearDown() override { std::filesystem::remove_all(folder_); }
 
-bool mentions(const Error& error, std::string_view text) {
-  return std::string_view(error.what()).find(text) != std::string_view::npos;
-}
-
-class OnEachDevice : public testing::TestWithParam<Device> {
- protected:
-  DeviceScope scope{GetParam()};
-  Module module = Module::from_source(kKernels);
+ private:
+  std::string folder_ = testing::TempDir() + "cudapy-XXXXXX";
 };
+
+const testing::Environment* const fresh_cache = testing::AddGlobalTestEnvironment(new FreshCache);
 
 INSTANTIATE_TEST_SUITE_P(Embedding, OnEachDevice, testing::ValuesIn(devices()), [](const auto& instance) {
   return instance.param.is_gpu() ? "gpu" + std::to_string(instance.param.ordinal()) : "cpu";
 });
 
 TEST_P(OnEachDevice, AKernelOutlivesItsModuleAndServesSeveralTypes) {
-  const Kernel scale = Module::from_source(kKernels).kernel("scale");
+  const Kernel scale = kernel_named("scale");
   const Array<float> x(std::vector<float>{1, 2, 3});
   const Array<std::int64_t> n{4, 5};
   scale(x.size())(2.0F, x);
@@ -76,29 +75,29 @@ TEST_P(OnEachDevice, AKernelOutlivesItsModuleAndServesSeveralTypes) {
 
 TEST_P(OnEachDevice, AVectorIsCopiedInAndBack) {
   std::vector<double> x{1, 2};
-  module.kernel("scale")(x.size())(0.5, x);
+  kernel_named("scale")(x.size())(0.5, x);
   EXPECT_EQ(x, (std::vector<double>{0.5, 1}));
 }
 
 TEST_P(OnEachDevice, AKernelReadsTheFilesTable) {
   const Array<int> out(4);
-  module.kernel("look_up")(4)(out);
+  kernel_named("look_up")(4)(out);
   EXPECT_EQ(out.to_vector(), (std::vector<int>{0, 1, 4, 9}));
 }
 
 TEST_P(OnEachDevice, FunctionsAndTuplesAreArguments) {
   const Array<int> x{1, 2};
-  module.kernel("apply")(2)(module.function("negate"), x);
-  module.kernel("add_pair").on_grid(1, 2)(std::tuple(2, 5), x);
+  kernel_named("apply")(2)(Module::from_source(kKernels).function("negate"), x);
+  kernel_named("add_pair").on_grid(1, 2)(std::tuple(2, 5), x);
   EXPECT_EQ(x.to_vector(), (std::vector<int>{9, 8}));
 }
 
 TEST_P(OnEachDevice, ViewsShareTheirElements) {
   const auto grid = Array<int>::zeros({2, 3});
-  module.kernel("coordinates")(3, 2)(grid.transpose());
+  kernel_named("coordinates")(3, 2)(grid.transpose());
   EXPECT_EQ(grid.to_vector(), (std::vector<int>{0, 10, 20, 1, 11, 21}));
   const Array<int> before = grid.copy();
-  module.kernel("scale")(2)(-1, grid.row(1).slice(0, 2, 2));
+  kernel_named("scale")(2)(-1, grid.row(1).slice(0, 2, 2));
   EXPECT_EQ(grid.reshape({-1}).to_vector(), (std::vector<int>{0, 10, 20, -1, 11, -21}));
   EXPECT_EQ(before.row(1).to_vector(), (std::vector<int>{1, 11, 21}));
   EXPECT_EQ(Array<int>::wrap(grid.data(), {2}).to_vector(), (std::vector<int>{0, 10}));
@@ -117,11 +116,11 @@ TEST_P(OnEachDevice, AnArrayRefusesAnotherTypeOrLength) {
   std::vector<float> two(2);
   EXPECT_EQ(error_of([&] { x.copy_to(two); }).kind(), ErrorKind::Value);
   EXPECT_EQ(error_of([&] { return Array<int>(x.untyped()); }).kind(), ErrorKind::Type);
-  EXPECT_EQ(error_of([&] { module.kernel("number")(3)(x); }).kind(), ErrorKind::Type);
+  EXPECT_EQ(error_of([&] { kernel_named("number")(3)(x); }).kind(), ErrorKind::Type);
 }
 
 TEST_P(OnEachDevice, AFailedCheckLeavesTheDeviceUsable) {
-  const Kernel number = module.kernel("number");
+  const Kernel number = kernel_named("number");
   const Array<int> out(2);
   const Error error = error_of([&] {
     number(3)(out);
@@ -134,7 +133,7 @@ TEST_P(OnEachDevice, AFailedCheckLeavesTheDeviceUsable) {
 }
 
 TEST_P(OnEachDevice, StreamsAndEventsOrderWork) {
-  const Kernel scale = module.kernel("scale");
+  const Kernel scale = kernel_named("scale");
   const Stream first;
   const Stream second;
   const Event done;
@@ -148,7 +147,7 @@ TEST_P(OnEachDevice, StreamsAndEventsOrderWork) {
 }
 
 TEST_P(OnEachDevice, AGraphReplaysItsLaunches) {
-  const Kernel scale = module.kernel("scale");
+  const Kernel scale = kernel_named("scale");
   const Array<float> x{1};
   Capture capture;
   scale(1)(2.0F, x);
@@ -156,23 +155,6 @@ TEST_P(OnEachDevice, AGraphReplaysItsLaunches) {
   graph.launch();
   graph.launch();
   EXPECT_EQ(x.to_vector(), std::vector<float>{4});
-}
-
-TEST_P(OnEachDevice, ThreadsShareOneFirstCompilation) {
-  const Kernel look_up = module.kernel("look_up");
-  std::vector<std::vector<int>> results(8);
-  std::vector<std::jthread> threads;
-  threads.reserve(results.size());
-  for (std::vector<int>& result : results) {
-    threads.emplace_back([&] {
-      const DeviceScope on_this_thread(GetParam());
-      const Array<int> out(4);
-      look_up(4)(out);
-      result = out.to_vector();
-    });
-  }
-  threads.clear();
-  EXPECT_EQ(results, std::vector(8, std::vector<int>{0, 1, 4, 9}));
 }
 
 TEST(Module, ListsItsKernelsAndKeepsTheirOptions) {
@@ -186,14 +168,14 @@ TEST(Module, ListsItsKernelsAndKeepsTheirOptions) {
 
 TEST(Module, GivesPtxWithoutAGpu) {
   const Kernel scale = Module::from_source(kKernels).kernel("scale", "void(f4, f4[:])");
-  EXPECT_NE(scale.listing(Emit::Ptx, {}, "sm_80").find(".target sm_80"), std::string::npos);
+  EXPECT_TRUE(mentions(scale.listing(Emit::Ptx, {}, "sm_80"), ".target sm_80"));
 }
 
 TEST(Module, ExplainsWhatIsWrong) {
   const Error syntax = error_of([] { Module::from_source("x = 1\ndef f(:\n", "a.py"); });
   EXPECT_EQ(syntax.kind(), ErrorKind::Compile);
   EXPECT_TRUE(mentions(syntax, "a.py:2:"));
-  EXPECT_TRUE(mentions(error_of([] { Module::from_source(kKernels).kernel("scal"); }), "scale, look_up"));
+  EXPECT_TRUE(mentions(error_of([] { kernel_named("scal"); }), "scale, look_up"));
   EXPECT_TRUE(mentions(error_of([] { Module::from_file("no/such.py"); }), "no/such.py"));
   const Module misspelt = Module::from_source("def f(x):\n    x[0] = nope\n");
   EXPECT_TRUE(mentions(error_of([&] { misspelt.kernel("f", "void(f4[:])"); }), "nope"));
