@@ -21,7 +21,7 @@ TEST(Interval, HoldsEveryResult) {
         const auto [b, b_range] = random_operand(random, type);
         const Type result = row.shape == Shape::Compare ? Type::Bool : type;
         const std::vector<Word> operands = row.shape == Shape::Unary ? std::vector{a} : std::vector{a, b};
-        const Wide exact = number_of(result, fold(row.op, result, type, operands).value_or(0));
+        const Wide exact = number_of(result, fold(row.op, result, type, operands).value());
         ASSERT_TRUE(Interval::point(exact).within(apply(row.op, type, a_range, b_range)))
             << row.name << " " << name_of(type) << " " << a << " " << b;
       }

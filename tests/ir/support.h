@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -7,11 +8,12 @@
 
 #include "ir/fold.h"
 #include "ir/module.h"
+#include "ir/text.h"
 
 namespace cudapy::ir {
 
-inline constexpr Type kIntegerTypes[] = {Type::I8,  Type::U8,  Type::I16, Type::I32,
-                                         Type::U32, Type::I64, Type::U64};
+inline constexpr Type kIntegerTypes[] = {Type::I8,  Type::U8,  Type::I16, Type::U16,
+                                         Type::I32, Type::U32, Type::I64, Type::U64};
 
 /// Mostly near zero and near the ends of the type, where faults hide.
 inline Word random_word(std::mt19937_64& random, Type type) {
@@ -32,6 +34,17 @@ inline std::vector<OpInfo> integer_ops() {
     }
   }
   return ops;
+}
+
+/// A kernel of a pointer `%0`, an i64 `%1` and an f64 `%2`.
+inline Module kernel_of(std::string_view body, int alignment = 16) {
+  return parse(fmt::format(R"(module sites 1
+param pointer "a" item 4 align {} exclusive
+param scalar "n"
+param scalar "x"
+func "k" (%0:ptr, %1:i64, %2:f64) {{{}
+}})",
+                           alignment, body));
 }
 
 inline int count_ops(const Module& module, Op op) {
