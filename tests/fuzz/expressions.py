@@ -277,8 +277,7 @@ class Expressions:
             return expression(kind, self.rng.choice(names))
         if self.chance(0.4):
             return self.constant(kind)
-        small = self.small_leaf(scope)
-        return small if kind == "int64" else expression(kind, f"{kind}({{}})", small)
+        return self._as(kind, self.small_leaf(scope))
 
     def value(self, kind, scope, depth=None):
         depth = self.style.depth if depth is None else depth

@@ -8,6 +8,7 @@ import math
 import traceback
 from dataclasses import dataclass, field
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import arithmetic
 import numpy as np
@@ -26,14 +27,31 @@ class UndefinedError(Exception):
 
 @dataclass
 class Outcome:
-    memory: dict = field(default_factory=dict)  # The buffers after the launch.
-    writable: dict = field(
-        default_factory=dict
-    )  # For each buffer, the cells that a failed launch may change.
-    failures: dict = field(default_factory=dict)  # For each thread that fails, the class's name and the line.
-    needed: dict = field(
-        default_factory=dict
-    )  # The least extent that suits every index, by argument and axis.
+    # The buffers after the launch.
+    memory: dict = field(default_factory=dict)
+    # For each buffer, the cells that a failed launch may change.
+    writable: dict = field(default_factory=dict)
+    # For each thread that fails, the class's name and the line.
+    failures: dict = field(default_factory=dict)
+    # The least extent that suits every index, by argument and axis.
+    needed: dict = field(default_factory=dict)
+
+
+class Turn(NamedTuple):
+    """One thread's run from one barrier to the next. `_MANY` stands for several blocks or threads."""
+
+    block: tuple | str
+    phase: int  # How many barriers the block has passed.
+    thread: tuple | str
+
+    def races_with(self, earlier):
+        return earlier.block != self.block or (earlier.phase == self.phase and earlier.thread != self.thread)
+
+    def covering(self, earlier):
+        """A turn that races with every later one that either of the two would."""
+        if earlier.block != self.block:
+            return Turn(_MANY, self.phase, _MANY)
+        return self._replace(thread=_MANY) if earlier.phase == self.phase else self
 
 
 class Memory:
@@ -44,8 +62,7 @@ class Memory:
         self._readers, self._writers = {}, {}
 
     def _exclude(self, other):
-        block, phase, thread = self.machine.turn
-        if other[0] != block or (other[1] == phase and other[2] != thread):
+        if self.machine.turn.races_with(other):
             raise UndefinedError("a race")
 
     def load(self, cell):
@@ -54,10 +71,7 @@ class Memory:
             self._exclude(self._writers[cell])
         before = self._readers.setdefault(cell, turn)
         if before is not turn:
-            block = turn[0] if before[0] == turn[0] else _MANY
-            self._readers[cell] = (
-                turn if block == turn[0] and before[1] != turn[1] else (block, turn[1], _MANY)
-            )
+            self._readers[cell] = turn.covering(before)
         if self.values[cell] is None:
             raise UndefinedError("a read of unset memory")
         return self.kind(self.values[cell])
@@ -158,7 +172,7 @@ class Machine:
     def __init__(self, source, options, launch):
         self.shared = SimpleNamespace(array=self._shared_array)
         self.local = SimpleNamespace(array=self._new_array)
-        self.turn = None  # The block, its number of barriers so far, and the thread.
+        self.turn = None
         self._steps = 0
         self._tiles = {}
         self._failures = {}
@@ -193,8 +207,8 @@ class Machine:
             self._tiles[line] = self._new_array(shape, dtype)
         return self._tiles[line]
 
-    threadIdx = property(lambda self: _named(self.turn[2]))
-    blockIdx = property(lambda self: _named(self.turn[0]))
+    threadIdx = property(lambda self: _named(self.turn.thread))
+    blockIdx = property(lambda self: _named(self.turn.block))
     idx, idy, idz = (property(lambda self, axis=axis: self.grid(3)[axis]) for axis in range(3))
 
     def grid(self, rank):
@@ -231,7 +245,7 @@ class Machine:
         for phase in itertools.count():
             barriers = {}
             for position, thread in threads.items():
-                self.turn = (block, phase, position)
+                self.turn = Turn(block, phase, position)
                 if barrier := self._advance(thread, vote):
                     barriers[position] = barrier
             if len({barrier[:2] for barrier in barriers.values()}) > 1:

@@ -155,42 +155,38 @@ def test_overlapping_views_keep_program_order(tuning):
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)
-@pytest.mark.parametrize("bad", [0, 1, 517, 1022, 1023])
-def test_a_failing_check_names_its_own_thread(tuning, bad):
-    indices = np.arange(1024, dtype=np.int32)
-    indices[bad] = 5000
-    with pytest.raises(IndexError, match=rf"(?s)5000.*thread \(?{bad}\b"):
-        TAKE[tuning](1024)(np.ones(1024, np.float32), indices, np.zeros(1024, np.float32))
+def test_a_failing_check_names_its_own_thread(tuning):
+    @cp.kernel(tuning=tuning)
+    def take(x, indices, out):
+        out[cuda.grid(1)] = x[indices[cuda.grid(1)]]
 
-
-def take(x, indices, out):
-    out[cuda.grid(1)] = x[indices[cuda.grid(1)]]
-
-
-def sum_taken(x, indices, out):
-    total = 0.0
-    for p in range(indices[0], indices[1]):
-        total += x[indices[p]]
-    out[0] = total
-
-
-TAKE = {tuning: cp.kernel(tuning=tuning)(take) for tuning in TUNINGS}
+    for bad in (0, 1, 517, 1022, 1023):
+        indices = np.arange(1024, dtype=np.int32)
+        indices[bad] = 5000
+        with pytest.raises(IndexError, match=rf"(?s)5000.*thread \(?{bad}\b"):
+            take(1024)(np.ones(1024, np.float32), indices, np.zeros(1024, np.float32))
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)
 def test_a_fast_loop_reports_the_first_bad_index(tuning):
-    kernel = cp.kernel(tuning=tuning)(sum_taken)
+    @cp.kernel(tuning=tuning)
+    def sum_taken(x, indices, out):
+        total = 0.0
+        for p in range(indices[0], indices[1]):
+            total += x[indices[p]]
+        out[0] = total
+
     x, out = np.arange(100, dtype=np.float32), np.zeros(1, np.float32)
     good = np.array([2, 23, *range(-5, 16)], np.int32)
-    kernel(1)(x, good, out)
+    sum_taken(1)(x, good, out)
     assert out[0] == x[good[2:]].sum()
     for place in range(2, 22):
         indices = np.abs(good)
         indices[place : place + 2] = 1000 + place, 2000
         with pytest.raises(IndexError, match=f"index {1000 + place} "):
-            kernel(1)(x, indices, out)
+            sum_taken(1)(x, indices, out)
     with pytest.raises(IndexError, match="index 23 "):
-        kernel(1)(x, np.array([2, 40, *range(21)], np.int32), out)
+        sum_taken(1)(x, np.array([2, 40, *range(21)], np.int32), out)
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)
