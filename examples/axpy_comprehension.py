@@ -24,9 +24,9 @@ def main():
     print(f"NumPy arrays give a {type(result).__name__} of {result.dtype}")
 
     on_device = axpy(2.0, cp.asarray(x), cp.asarray(y))
-    print(
-        f"Device arrays stay on {on_device.device}, where its norm is {dot(on_device, on_device) ** 0.5:.2f}"
-    )
+    norm = dot(on_device, on_device) ** 0.5
+    np.testing.assert_allclose(norm, np.linalg.norm(result.astype(np.float64)), rtol=1e-5)
+    print(f"Device arrays give a result that stays on {on_device.device}; its norm is {norm:.2f}")
 
     with cp.on("cpu"):
         np.testing.assert_array_equal(axpy(2.0, x, y), result)

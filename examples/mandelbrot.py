@@ -1,4 +1,7 @@
-"""The Mandelbrot set as text, in the style of the 2015 CudaPy: a kernel and its helper, compiled together."""
+"""The Mandelbrot set as text, in the style of the 2015 CudaPy: a kernel and its helper, compiled together.
+
+Kernels need no import for `idx` and `idy`, the thread's position, or for `xrange`, which is `range`.
+"""
 
 import math
 

@@ -38,6 +38,7 @@ def mandelbrot_in_numpy(xs, ys):
 
 
 def colours(steps):
+    """A gradient from blue through white to red, with black for the set itself."""
     shade = np.sqrt(np.arange(MAX_STEPS + 1) / MAX_STEPS)
     stops = (0, 0.2, 0.35, 0.55, 0.8, 1)
     channels = ((4, 24, 120, 255, 255, 120), (6, 60, 190, 250, 160, 20), (30, 150, 235, 225, 20, 10))

@@ -1,4 +1,7 @@
-"""A matrix product in the style of the 2015 CudaPy: lists of rows, and one thread for each element."""
+"""A matrix product in the style of the 2015 CudaPy: lists of rows, and one thread for each element.
+
+Kernels need no import for `idx` and `idy`, the thread's position, or for `xrange`, which is `range`.
+"""
 
 import cudapy as cp
 

@@ -1,4 +1,7 @@
-"""Prices a European and an Asian call by simulation. The paths never leave the device."""
+"""Prices a European and an Asian call by simulation. The paths never leave the device.
+
+option_pricing.py solves the same problem in one kernel, and stores no paths.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Prices a European and an Asian call option by Monte Carlo, with one path of the share price for each thread."""
+"""Prices a European and an Asian call option by Monte Carlo, with one path of the share price for each thread.
+
+monte_carlo_pricer.py solves the same problem with whole arrays, and names no thread.
+"""
 
 import math
 from typing import NamedTuple
@@ -31,6 +34,7 @@ def simulate(option, steps, seed, path):
 
 @cp.kernel
 def sum_payoffs(option, steps, seed, sums):
+    """Adds the European payoffs to `sums[0]` and the Asian ones to `sums[1]`, with one atomic for each block."""
     for kind, price in enumerate(simulate(option, steps, seed, cp.idx)):
         block_sum = cp.block.sum(max(price - option.strike, 0))
         if cuda.threadIdx.x == 0:

@@ -5,7 +5,7 @@ import cudapy as cp
 
 # saxpy : void (float, float*, float*)
 def saxpy(a, x, y):
-    if idx < len(x):
+    if idx < len(x):  # `idx`, the thread's number, is predefined in kernels.
         y[idx] = a * x[idx] + y[idx]
 
 

@@ -10,7 +10,7 @@ LIMIT = 200
 
 @cp.vectorize(["int32(complex64, int32)", "int32(complex128, int32)"])
 def escape_time(c, limit):
-    z = 0 * c
+    z = 0 * c  # A zero of the same precision as `c`.
     for step in range(limit):
         z = z * z + c
         if z.real * z.real + z.imag * z.imag > 4:
