@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cudapy/result.hpp>
 #include <numeric>
 
 #include "support.h"

@@ -9,5 +9,7 @@
 #include <cudapy/host.hpp>
 #include <cudapy/kernel.hpp>
 #include <cudapy/module.hpp>
+#include <cudapy/raw_module.hpp>
+#include <cudapy/result.hpp>
 #include <cudapy/sanitizer.hpp>
 #include <cudapy/stream.hpp>
