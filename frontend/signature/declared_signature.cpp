@@ -25,9 +25,23 @@ bool parses(std::string_view text) {
   }
 }
 
+/// Whether it reads `name : void (` but for its marks, as in `name :: void (` or with a full-width colon.
+bool has_only_wrong_marks(Scanner scanner, std::string_view function_name) {
+  if (!scanner.accept(function_name)) {
+    return false;
+  }
+  while (!scanner.at_end() && !scanner.at_name()) {
+    scanner.take();
+  }
+  return scanner.accept("void") && (scanner.accept("(") || scanner.accept("[") || scanner.accept("\uFF08"));
+}
+
 /// Whether a comment is meant as a signature, even a faulty one, rather than as prose.
 bool is_signature_comment(std::string_view comment, std::string_view function_name) {
   Scanner scanner(comment, {});
+  if (has_only_wrong_marks(scanner, function_name)) {
+    return true;
+  }
   std::string_view label;
   if (Scanner ahead = scanner; ahead.at_name()) {
     const std::string_view word = ahead.take();

@@ -5,16 +5,41 @@
 #include <algorithm>
 #include <string>
 
+#include "frontend/syntax/unicode.h"
 #include "ir/diagnostic.h"
 
 namespace cudapy::frontend {
 namespace {
 
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+/// Text that was pasted from a web page or a PDF often has Unicode's other spaces.
+bool is_blank(char32_t character) {
+  constexpr std::u32string_view kBlanks = U" \t\r\n\f\u00A0\u202F\u205F\u3000\uFEFF";
+  return kBlanks.find(character) != std::u32string_view::npos || (character >= 0x2000 && character <= 0x200B);
+}
 
-bool is_word_byte(char byte) {
-  return is_digit(byte) || byte == '_' || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-         static_cast<unsigned char>(byte) >= 0x80;
+/// Removes the first character, or one byte if that is malformed.
+char32_t take_first(std::string_view& text) {
+  const std::optional<char32_t> character = syntax::take_character(text);
+  text.remove_prefix(character ? 0 : 1);
+  return character.value_or(0);
+}
+
+std::string_view without_blanks_and_comments(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty(); text = rest) {
+    const char32_t character = take_first(rest);
+    if (character == '#') {
+      rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
+    } else if (!is_blank(character)) {
+      break;
+    }
+  }
+  return text;
+}
+
+/// The length of the name or number that starts `text`.
+std::size_t word_size(std::string_view text) {
+  const std::string_view word(text.begin(), std::ranges::find_if_not(text, syntax::is_name_byte));
+  return syntax::invalid_name_offset(word).value_or(word.size());
 }
 
 }  // namespace
@@ -22,23 +47,15 @@ bool is_word_byte(char byte) {
 Scanner::Scanner(std::string_view text, TextOrigin origin) : text_(text), origin_(origin) { scan_from(0); }
 
 void Scanner::scan_from(std::size_t position) {
-  const auto skip_blanks = [&](std::size_t from) {
-    return std::min(text_.find_first_not_of(" \t\r\n\f", from), text_.size());
-  };
-  position = skip_blanks(position);
-  while (position < text_.size() && text_[position] == '#') {
-    position = skip_blanks(text_.find_first_of("\r\n", position));
+  const std::string_view text = without_blanks_and_comments(text_.substr(position));
+  std::string_view rest = text.substr(word_size(text));
+  if (!text.empty() && rest.size() == text.size()) {
+    take_first(rest);
   }
-  std::size_t end = position;
-  while (end < text_.size() && is_word_byte(text_[end])) {
-    ++end;
-  }
-  token_ = text_.substr(position, std::max<std::size_t>(end - position, 1));
+  token_ = text.substr(0, text.size() - rest.size());
 }
 
-bool Scanner::at_name() const {
-  return !at_end() && is_word_byte(token_.front()) && !is_digit(token_.front());
-}
+bool Scanner::at_name() const { return word_size(token_) > 0 && !syntax::is_digit(token_.front()); }
 
 std::string_view Scanner::take() {
   const std::string_view taken = token_;

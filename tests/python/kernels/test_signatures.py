@@ -109,6 +109,10 @@ def test_malformed_signatures(text, message):
         ("# old_name : void (int* x)", True),
         ("# void (int* x)", True),
         ("# k : void (int* x)\n# More prose.", True),
+        ("#\u00a0k\u00a0:\u00a0void\u00a0(int*\u00a0x)\u00a0", True),
+        ("# k\u2009:\u3000void\u202f(int*\u200b größe)", True),
+        ("# k → fills x (with ones)", False),
+        ("# k() -> void", False),
         ("# k: fills x (with ones)", False),
         ("# k: fills (with ones)", False),
         ("# returns: float (the sum)", False),
@@ -123,7 +127,18 @@ def test_prose_is_not_a_signature(comment, is_signature):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("comment", ["# k : void (itn* x)", "# k : viod (int* x)", "# k : void (int* x"])
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "# k : void (itn* x)",
+        "# k : viod (int* x)",
+        "# k : void (int* x",
+        "# k :: void (int* x)",
+        "# k void (int* x)",
+        "# k : void [int* x]",
+        "# k\uff1avoid\uff08int* x\uff09",
+    ],
+)
 def test_a_slip_in_a_comment_is_reported_on_its_line(comment):
     with pytest.raises(cp.CompileError) as caught:
         cp.compile_source(f"\n{comment}\ndef k(x):\n    x[0] = 1\n", "k")
