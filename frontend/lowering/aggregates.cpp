@@ -22,7 +22,9 @@ void measure(Context& context, const Objects& items, int depth, std::int64_t& co
                  kMaxDataDepth);
   }
   for (const Object& item : items) {
-    measure(context, item.items, depth + 1, count);
+    if (item.is(Kind::Aggregate) || !item.items.empty()) {
+      measure(context, item.items, depth + 1, count);
+    }
   }
 }
 

@@ -38,7 +38,7 @@ LIMITS = {
     "calls": (400, chain_of_calls, "more than 400 deep"),
     "unrolling": (4096, lambda n: kernel_with(f"for i in cp.unroll(range({n})): a[0] = 1"), "limit of 4096"),
     "tuple items": (65536, lambda n: kernel_with(f"a[0] = ((1,) * {n})[-1]"), "65536 items"),
-    "tuple depth": (63, lambda n: kernel_with("t = 1", *["t = (t,)"] * n, "a[0] = len(t)"), "nested"),
+    "tuple depth": (64, lambda n: kernel_with("t = 1", *["t = (t,)"] * n, "a[0] = len(t)"), "nested"),
     "dimensions": (32, lambda n: kernel_with(f"a[0] = a[{'None, ' * (n - 1)}].size"), "32"),
     "local memory": (65536, local_arrays, "limit of 524288 bytes"),
 }
