@@ -161,8 +161,16 @@ const Environment* find_owner(const Environment& environment, std::string_view n
   return nullptr;
 }
 
-Object import_table(Context& context, const value::Table& table) {
-  const std::size_t index = context.host.table_index(table);
+/// What the user wrote for the value that is being imported.
+std::string_view imported_text(const Context& context) {
+  const ast::Expr* node = context.node;
+  const bool is_named = node != nullptr && (node->is<ast::Name>() || node->is<ast::Attribute>());
+  return is_named && !context.in_prelude() ? context.text(*node) : "a captured array";
+}
+
+Object import_table(Context& context, const value::Table& table, std::string_view subscripts) {
+  const std::size_t index =
+      context.host.table_index(table, fmt::format("{}{}", imported_text(context), subscripts));
   const Atoms& atoms = table_atoms(context, *context.unit, index);
   View view{.layout = own_layout(context, table.dtype, ~Key{index}),
             .pointer = atoms.front(),
@@ -193,6 +201,30 @@ std::optional<Number> import_number(const Context& context, const Value& value) 
                   Atom::constant(type.part(), sized->bits[1])};
   }
   return std::nullopt;
+}
+
+/// `subscripts` lead from what the user named to `value`.
+Object import_part(Context& context, const Value& value, std::string_view subscripts) {
+  if (const std::optional<Number> number = import_number(context, value)) {
+    return *number;
+  }
+  if (const auto* aggregate = value.as<value::Aggregate>()) {
+    Objects items;
+    for (const Value& item : aggregate->items) {
+      const bool may_hold_table =
+          item.as<value::Table>() != nullptr || item.as<value::Aggregate>() != nullptr;
+      items.push_back(
+          import_part(context, item, may_hold_table ? fmt::format("{}[{}]", subscripts, items.size()) : ""));
+    }
+    return Object::aggregate({aggregate->of_class}, make_tuple(context, std::move(items)).items);
+  }
+  if (const auto* table = value.as<value::Table>()) {
+    return import_table(context, *table, subscripts);
+  }
+  if (const auto* builtin = value.as<value::Builtin>()) {
+    return evaluate_builtin(context, builtin->path);
+  }
+  return Object::of_host(value);
 }
 
 }  // namespace
@@ -252,25 +284,7 @@ void write_name(Context& context, std::string_view name, const Object& value) {
   context.variables.set(owner->base + index, {std::move(stored), context.location});
 }
 
-Object import_value(Context& context, const Value& value) {
-  if (const std::optional<Number> number = import_number(context, value)) {
-    return *number;
-  }
-  if (const auto* aggregate = value.as<value::Aggregate>()) {
-    Objects items;
-    for (const Value& item : aggregate->items) {
-      items.push_back(import_value(context, item));
-    }
-    return Object::aggregate({aggregate->of_class}, make_tuple(context, std::move(items)).items);
-  }
-  if (const auto* table = value.as<value::Table>()) {
-    return import_table(context, *table);
-  }
-  if (const auto* builtin = value.as<value::Builtin>()) {
-    return evaluate_builtin(context, builtin->path);
-  }
-  return Object::of_host(value);
-}
+Object import_value(Context& context, const Value& value) { return import_part(context, value, ""); }
 
 const Atoms& table_atoms(Context& context, Unit& unit, std::size_t table) {
   Atoms& atoms = unit.tables[table];

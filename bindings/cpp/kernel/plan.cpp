@@ -30,7 +30,7 @@ bool same_dtype(const DType& left, const DType& right) {
 }  // namespace
 
 Plan::Plan(const Declaration& declaration, const Arguments& arguments, std::span<const ArgumentType> types,
-           std::span<const value::Table> tables) {
+           std::span<const value::Table> tables, const ir::Module& module) {
   std::size_t position = 0;
   for (std::size_t index = 0; index < types.size(); ++index) {
     position = add_steps(arguments, position, types[index], parameter_name(declaration, index));
@@ -39,7 +39,7 @@ Plan::Plan(const Declaration& declaration, const Arguments& arguments, std::span
     }
   }
   for (const value::Table& table : tables) {
-    add_array("a captured array", table.dtype, static_cast<int>(table.shape.size()));
+    add_array(module.params[word_count_].name, table.dtype, static_cast<int>(table.shape.size()));
   }
 }
 

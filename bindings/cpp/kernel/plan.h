@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "bindings/cpp/kernel/declaration.h"
-#include "ir/type.h"
+#include "ir/module.h"
 
 namespace cudapy::binding {
 
@@ -24,9 +24,9 @@ class Plan {
     frontend::DeclaredType::Layout layout = frontend::DeclaredType::Layout::Any;
   };
 
-  /// `types` are what `argument_types` made of `arguments`.
+  /// `types` are what `argument_types` made of `arguments`. `module` has the names of the tables.
   Plan(const Declaration& declaration, const Arguments& arguments, std::span<const ArgumentType> types,
-       std::span<const value::Table> tables);
+       std::span<const value::Table> tables, const ir::Module& module);
 
   /// Whether these arguments have the same types and compile-time values as those it was made for.
   bool fits(const Arguments& arguments) const;

@@ -91,8 +91,8 @@ std::shared_ptr<const Route> Specializations::new_route(const Arguments& argumen
   const std::shared_ptr<const Declaration> declared = declaration();
   const std::vector<ArgumentType> types = argument_types(*declared, arguments);
   const std::shared_ptr<Lowering> lowered = lowering(declared, types);
-  auto fresh =
-      std::make_shared<const Route>(Route{Plan(*declared, arguments, types, lowered->tables), lowered});
+  auto fresh = std::make_shared<const Route>(
+      Route{Plan(*declared, arguments, types, lowered->tables, lowered->program.module()), lowered});
 
   std::vector<std::shared_ptr<const Route>> dropped;
   const std::lock_guard lock(mutex_);

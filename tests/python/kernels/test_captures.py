@@ -139,6 +139,9 @@ def test_a_captured_array_can_be_written():
     count(2)()
     count(1)()
     assert counts.tolist() == [2, 1]
+    counts.flags.writeable = False
+    with pytest.raises(ValueError, match="'counts'"):
+        count(1)()
 
 
 def test_libraries_under_any_alias():

@@ -622,3 +622,18 @@ def test_fields_of_a_record_are_told_apart():
     with cp.sanitize():
         fill(2)(pairs, True)
     assert finding(fill(2), pairs, False).kind == "race"
+
+
+def test_a_captured_array_goes_by_its_name():
+    counts = np.zeros(4)
+    levels = (0, (np.zeros(4), np.zeros(4)))
+
+    @cp.kernel
+    def count(nested):
+        if nested:
+            levels[1][0][3] = cp.idx
+        else:
+            counts[2] = cp.idx
+
+    assert "counts[2]" in str(finding(count(2), False)).splitlines()[0]
+    assert "levels[1][0][3]" in str(finding(count(2), True)).splitlines()[0]
