@@ -137,6 +137,28 @@ std::optional<Atom> order(Context& context, CompareOperator op, const Object& le
   return order_tuples(context, op, fields, compared_fields(context, right, *schema));
 }
 
+/// For a compile-time value. There is no answer for a built-in that is not called, which is a slip, nor for
+/// an object of the host, which may be a number of its own kind, as a `Fraction` is.
+std::optional<Atom> equals_number(Context& context, const Object& value, const Object& number) {
+  if (value.host<value::Builtin>() != nullptr || value.host<std::shared_ptr<const Namespace>>() != nullptr) {
+    return std::nullopt;
+  }
+  if (value.host<std::string>() != nullptr && !number.is_constant()) {
+    context.warn("a number never equals a string; for the code of a character, write ord('a')");
+  }
+  return Atom::boolean(false);
+}
+
+/// Whether it is an object of the host that only a call of its own methods could tell from false.
+bool decides_own_truth(Context& context, const Object& object) {
+  const auto* names = object.host<std::shared_ptr<const Namespace>>();
+  const auto has = [&](std::string_view method) {
+    const std::optional<Value>& found = context.host.lookup(context.host.keep(*names), method);
+    return found && found->as<value::Opaque>() != nullptr;
+  };
+  return names != nullptr && (has("__bool__") || has("__len__"));
+}
+
 std::optional<Atom> equals(Context& context, const Object& left, const Object& right) {
   if (left.is(Kind::Array) || right.is(Kind::Array)) {
     return left.is_none() || right.is_none() ? std::optional(Atom::boolean(false)) : std::nullopt;
@@ -145,9 +167,11 @@ std::optional<Atom> equals(Context& context, const Object& left, const Object& r
     if (left.host<DType>() != nullptr || right.host<DType>() != nullptr) {
       return Atom::boolean(find_dtype(context, left) == find_dtype(context, right));
     }
-    const auto* builtin = (left.is(Kind::Host) ? left : right).host<value::Builtin>();
-    const bool is_slip = builtin != nullptr && (left.is(Kind::Number) || right.is(Kind::Number));
-    return is_slip ? std::nullopt : std::optional(Atom::boolean(left == right));
+    if (left.is(Kind::Number) || right.is(Kind::Number)) {
+      return left.is(Kind::Number) ? equals_number(context, right, left)
+                                   : equals_number(context, left, right);
+    }
+    return Atom::boolean(left == right);
   }
   const std::optional<Schema> first = find_schema(left);
   const std::optional<Schema> second = find_schema(right);
@@ -246,6 +270,9 @@ Atom truth(Context& context, const Object& object) {
       object.is(Kind::Text) || object.host<value::Opaque>() != nullptr) {
     context.fail("{} has no truth value in a kernel; test an element, len() of it, or 'is not None'",
                  type_name(object));
+  }
+  if (decides_own_truth(context, object)) {
+    context.fail("a kernel cannot ask this object whether it is true; take bool() of it before the launch");
   }
   return Atom::boolean(!object.is_none());
 }

@@ -6,6 +6,7 @@ import functools
 import math as m
 import types
 import warnings
+from fractions import Fraction
 from math import sqrt as root
 
 import numpy as np
@@ -197,6 +198,15 @@ def test_unusable_values_are_named(value, text):
 
     with pytest.raises(cp.CompileError, match=text):
         result_of(read)
+
+
+def test_an_objects_own_equality_and_truth_are_not_guessed():
+    zero, settings = Fraction(0), types.SimpleNamespace()
+    with pytest.raises(cp.CompileError, match="'=='"):
+        result_of(cp.kernel(lambda out: out.fill(out[0] == zero)))
+    with pytest.raises(cp.CompileError, match=r"take bool\(\) of it"):
+        result_of(cp.kernel(lambda out: out.fill(1 if zero else 2)))
+    assert result_of(cp.kernel(lambda out: out.fill(1 if settings else 2))) == 1
 
 
 @pytest.mark.parametrize("function", [cp.zeros, np.linalg.norm, np.ones])
