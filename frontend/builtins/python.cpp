@@ -8,6 +8,7 @@
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/operators.h"
 #include "frontend/lowering/text.h"
+#include "frontend/syntax/unicode.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -189,6 +190,15 @@ Object lower_print(const BuiltinCall& call) {
   return Object::none();
 }
 
+Object lower_ord(const BuiltinCall& call) {
+  const std::optional<char32_t> character = syntax::only_character(call.string(0));
+  if (!character) {
+    call.context.fail("ord() needs a string of one character, not '{}'; call it for each character",
+                      call.string(0));
+  }
+  return Number::integer(*character);
+}
+
 Object lower_getattr(const BuiltinCall& call) { return get_attribute(call.context, call[0], call.string(1)); }
 
 }  // namespace
@@ -200,7 +210,7 @@ void add_python(Table& table) {
   table.function("builtins.zip", "* strict=", lower_zip);
   table.function("builtins.reversed", "sequence",
                  [](const BuiltinCall& call) { return Object(Kind::Reversed, {sequence(call, call[0])}); });
-  table.function("cudapy.unroll", "iterable", lower_unroll);
+  table.function("cudapy.unroll cudapy.literal_unroll", "iterable", lower_unroll);
   table.function("builtins.tuple", "iterable=", lower_tuple);
   table.function("builtins.slice", "*", lower_slice);
   table.function("builtins.min", "* key= default=", extreme(ast::CompareOperator::Lt, "operator.lt"));
@@ -216,6 +226,7 @@ void add_python(Table& table) {
   table.function("builtins.int", "x", conversion(kInt, "__int__"));
   table.function("builtins.float", "x", lower_float);
   table.function("builtins.complex", "real imag=", lower_complex);
+  table.function("builtins.ord", "c", lower_ord);
   table.function("builtins.print", "* sep= end= flush= file=", lower_print);
   table.function("builtins.getattr", "object name", lower_getattr);
   // A jit function applies it to each element, if any of the arguments are arrays.

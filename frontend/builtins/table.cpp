@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kOtherPythonBuiltins =
     "ascii bin breakpoint bytearray bytes callable chr classmethod compile delattr dict dir eval exec filter "
     "format frozenset globals hasattr hash hex id input issubclass iter list locals memoryview next object "
-    "oct open ord property repr set setattr sorted staticmethod super vars";
+    "oct open property repr set setattr sorted staticmethod super vars";
 constexpr std::string_view kPythonExceptions =
     "ArithmeticError AssertionError AttributeError BaseException BufferError EOFError Exception "
     "FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError "
@@ -42,8 +42,8 @@ bool has_word(std::string_view text, std::string_view word) {
 const Table& table() {
   static const Table rows = [] {
     Table filled;
-    for (const auto add :
-         {add_python, add_operators, add_maths, add_types, add_arrays, add_threads, add_atomics}) {
+    for (const auto add : {add_python, add_operators, add_maths, add_fixed_types, add_types, add_arrays,
+                           add_threads, add_atomics}) {
       add(filled);
     }
     return filled;
@@ -71,6 +71,9 @@ std::string advice_for(std::string_view parent, std::string_view name) {
   if (parent == "numpy" && has_word(kWholeArrayFunctions, name)) {
     return "; write a loop or use Python's sum(), min() or max(), or call it on the whole array outside the "
            "kernel";
+  }
+  if (parent == "cudapy.cuda.libdevice") {
+    return "; write it with operators, casts, math and cp.mul_high, or in PTX with cp.asm";
   }
   if (name == "random") {
     return "; use cp.rng.uniform(seed, counter) or cp.rng.normal(seed, counter)";

@@ -77,6 +77,7 @@ class Table {
 void add_python(Table& table);
 void add_operators(Table& table);
 void add_maths(Table& table);
+void add_fixed_types(Table& table);
 void add_types(Table& table);
 void add_arrays(Table& table);
 void add_threads(Table& table);

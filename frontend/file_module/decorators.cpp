@@ -40,7 +40,7 @@ Dim3 block_option(const Object& given) {
 }
 
 Tuning tuning_option(const std::string& name) {
-  constexpr std::string_view kNames[] = {"auto", "never", "always", "plain"};
+  constexpr std::string_view kNames[] = {"auto", "never", "always", "plain", "gpu"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == std::end(kNames)) {
     throw GiveUp{fmt::format("there is no tuning '{}'", name)};

@@ -7,6 +7,7 @@
 
 #include "frontend/file_module/library.h"
 #include "frontend/file_module/sequences.h"
+#include "frontend/syntax/unicode.h"
 
 namespace cudapy::file_module {
 namespace {
@@ -94,6 +95,14 @@ Object range(Heap& heap, const Call& call) {
 template <Kind kKind>
 Object collect(Heap& heap, const Call& call) {
   return heap.add(Sequence{kKind, items_of(only_argument(call))});
+}
+
+Object ord(Heap& /*heap*/, const Call& call) {
+  const std::optional<char32_t> character = syntax::only_character(string_of(only_argument(call)));
+  if (!character) {
+    throw GiveUp{"ord() needs a string of one character"};
+  }
+  return Number::integer(*character);
 }
 
 Object enumerate(Heap& heap, const Call& call) {
@@ -216,6 +225,7 @@ constexpr std::pair<std::string_view, LibraryFunction> kFunctions[] = {
     {"builtins.max", extreme<CompareOperator::Gt>},
     {"builtins.min", extreme<CompareOperator::Lt>},
     {"builtins.print", [](Heap&, const Call&) -> Object { return value::None{}; }},
+    {"builtins.ord", ord},
     {"builtins.range", range},
     {"builtins.round", rounded<std::nearbyint>},
     {"builtins.sum", fold<Operator::Add, 0>},

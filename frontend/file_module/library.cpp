@@ -93,9 +93,6 @@ Object library_member(std::string_view path, std::string_view name) {
   if (path == "typing" && name == "TYPE_CHECKING") {
     return Number::boolean(false);
   }
-  if (path == "cudapy.cuda" && name == "libdevice") {
-    return Library{"math"};
-  }
   if (path == "cudapy.cuda" && name == "random") {
     return value::Opaque{"cuda.random, which needs Python (cudapy.rng does not)"};
   }

@@ -139,6 +139,11 @@ std::optional<char32_t> take_character(std::string_view& text) {
   return code;
 }
 
+std::optional<char32_t> only_character(std::string_view text) {
+  const std::optional<char32_t> character = text.empty() ? std::nullopt : take_character(text);
+  return text.empty() ? character : std::nullopt;
+}
+
 void append_character(std::string& text, char32_t character) {
   constexpr unsigned kLeadBits[] = {0, 0xC0, 0xE0, 0xF0};
   unsigned following = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;

@@ -21,6 +21,9 @@ constexpr bool is_name_byte(char byte) {
 /// Removes the first character from `text`, which is not empty. Nothing is removed if it is malformed.
 std::optional<char32_t> take_character(std::string_view& text);
 
+/// Absent unless `text` is exactly one character.
+std::optional<char32_t> only_character(std::string_view text);
+
 void append_character(std::string& text, char32_t character);
 
 /// The offset of the first byte that is not well-formed UTF-8.

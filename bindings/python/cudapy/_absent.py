@@ -27,7 +27,6 @@ _NUMBA_CUDA = {
     "compile": "use cuda.compile_ptx",
     "compile_for_current_device": "use cuda.compile_ptx_for_current_device",
     "simulator": "run on the CPU with CUDAPY_DEVICE=cpu, and look for races with cudapy.sanitize()",
-    "fp16": "use the ordinary operators and the math module on float16 values",
     "intrinsic": _LINKING,
 }
 

@@ -47,6 +47,7 @@ def test_computed_constants(tmp_path):
         np.finfo(np.float32).eps; np.iinfo("int16").min; (np.arange(6) * 0.5)[-1]; np.ones((2, 3), "f4").shape[1]
         np.array([[1, 2], [3, 4.5]])[1, 0]; (np.array([[1], [2]], np.float32) + np.arange(3))[1][2]; cmath.tau
         {"a": 1, "b": 2}["b"]; ((1, 2) + (3,) * 2)[3]; (lambda a, b=2: a * b)(4); 3 in (1, 3); math.prod((2, 3))
+        ord("a") - ord("é")
     """
     values = [value.strip() for line in values.strip().splitlines() for value in line.split(";")]
     assert_same_as_python(write(tmp_path, store_all(values)))
@@ -117,6 +118,13 @@ KERNELS = {
             cuda.syncthreads()
             x[cuda.grid(1), 0] = twice(tile[0, 0])
     """,
+    "CUDA's library": """
+        from cudapy import cuda
+        from cudapy.cuda import libdevice
+        @cuda.jit("void(f4[:])")
+        def k(x):
+            x[idx] = libdevice.floor(x[0]) + cuda.libdevice.fast_expf(x[1]) + cuda.fp16.hneg(x[2])
+    """,
     "the 2015 style": """
         # square : float (float)
         def square(v):
@@ -125,7 +133,7 @@ KERNELS = {
         def f(n, x):
             if idx < n:
                 x[idx] = square(x[idx])
-        k = cp.compile([f, square], checks=False)
+        k = cp.compile([f, square], checks=False, tuning="gpu")
     """,
     "templates": """
         @cp.template([(3, "N"), (lambda v: v + 1, "F")])

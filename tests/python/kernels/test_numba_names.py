@@ -194,3 +194,14 @@ def test_seeding_far_ahead_agrees_with_seeding_many():
     last = xoroshiro.create_xoroshiro128p_states(1, seed=1, subsequence_start=100_000).copy_to_host()
     assert many[-1] == last[0]
     assert len(xoroshiro.create_xoroshiro128p_states(0, seed=1)) == 0
+
+
+def test_literal_unroll():
+    @cuda.jit
+    def add_firsts(arrays, out):
+        for array in cp.literal_unroll(arrays):
+            out[0] += array[0]
+
+    out = np.zeros(1)
+    add_firsts[1, 1]((np.array([1]), np.array([0.5])), out)
+    assert out[0] == 1.5

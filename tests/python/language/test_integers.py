@@ -111,3 +111,10 @@ def test_the_constant_folder_agrees_with_the_device():
         return a // b, a % b, a << 70, a >> 70, a**b, uint64(a) // b, int32(a * 1e12), a / b, a * 0.1 + b
 
     assert values(lambda: f(-7, 3)) == values(f, -7, 3)
+
+
+def test_ord():
+    def codes(n):
+        return n - ord("0"), ord("\n"), ord("\0"), ord("é"), ord("\N{SNOWMAN}"), ord("\U0001f600")
+
+    assert values(codes, 55) == codes(55)

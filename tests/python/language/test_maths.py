@@ -178,3 +178,75 @@ def test_bit_functions():
         [0, 2**31, 0x0F000000, 1],
         [64, 63, 56, 32],
     ]
+
+
+HALF_FUNCTIONS = {
+    "hadd hsub hmul hdiv hmax hmin": (np.add, np.subtract, np.multiply, np.divide, np.fmax, np.fmin),
+    "heq hne hlt hle hgt hge": (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
+    "hneg habs hceil hfloor hrint htrunc": (np.negative, np.abs, np.ceil, np.floor, np.rint, np.trunc),
+    "hsin hcos htanh hlog hlog2 hlog10": (np.sin, np.cos, np.tanh, np.log, np.log2, np.log10),
+    "hexp hexp2 hsqrt hrcp": (np.exp, np.exp2, np.sqrt, np.reciprocal),
+}
+
+
+@pytest.mark.parametrize("names", HALF_FUNCTIONS)
+def test_fp16_works_in_float16(names):
+    functions, ufuncs = tuple(getattr(cuda.fp16, name) for name in names.split()), HALF_FUNCTIONS[names]
+    columns = pairs(REALS, REALS)[: ufuncs[0].nin]
+    results = run(lambda *xs: tuple(function(*xs) for function in functions), *columns)
+    for result, ufunc in zip(results, ufuncs, strict=True):
+        with np.errstate(all="ignore"):
+            expected = ufunc(*(column.astype(np.float16) for column in columns))
+        assert result.dtype == expected.dtype
+        np.testing.assert_allclose(result, expected, rtol=1e-3, err_msg=ufunc.__name__)
+
+
+def test_fp16_beyond_numpy():
+    def results(x):
+        return cuda.fp16.hfma(x, x, -1), cuda.fp16.hexp10(2), cuda.fp16.hrsqrt(4)
+
+    # Rounding the product first would lose the 2**-12.
+    assert values(results, 1 + 2**-6) == (2**-5 + 2**-12, 100, 0.5)
+
+
+def test_libdevice_on_bits():
+    lib = cuda.libdevice
+
+    def counts(n):
+        return (
+            lib.popc(n),
+            lib.popcll(n),
+            lib.clz(-n),
+            lib.clzll(-n),
+            lib.ffs(n),
+            lib.brev(-n),
+            lib.brevll(-n),
+        )
+
+    def casts(x):
+        return (
+            lib.float_as_int(x),
+            lib.double_as_longlong(x),
+            lib.int_as_float(127 << 23),
+            lib.longlong_as_double(1),
+        )
+
+    assert values(counts, -4) == (30, 62, 29, 61, 3, 2**29, 2**61)
+    assert values(casts, 2.0) == (128 << 23, 1024 << 52, 1.0, 5e-324)
+
+
+def test_libdevice_rounds_each_operation():
+    lib = cuda.libdevice
+
+    def results(x):
+        return (
+            lib.fmul_rn(x, x) - 1,
+            lib.dmul_rn(x, x) - 1,
+            lib.fadd_rn(x, 4096),
+            lib.ddiv_rn(1, x),
+            lib.fsqrt_rn(4),
+            lib.drcp_rn(x),
+        )
+
+    x = 1 + 2**-13
+    assert values(results, x) == (2**-12, x * x - 1, 4097, 1 / x, 2, 1 / x)
