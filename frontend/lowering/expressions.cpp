@@ -283,6 +283,12 @@ Object evaluate_unchecked(Context& context, const ast::Expr& expr) {
   return std::visit([&](const auto& node) { return lower(context, node); }, expr.node);
 }
 
+/// `a and f()` and `f() if a else g()` are not among these, since they may stand for `if` statements.
+bool is_written_for_its_value(const ast::Expr& expr) {
+  return expr.is<ast::BinOp>() || expr.is<ast::UnaryOp>() || expr.is<ast::Subscript>() ||
+         expr.is<ast::Attribute>() || expr.is<ast::Name>();
+}
+
 }  // namespace
 
 Object evaluate(Context& context, const ast::Expr& expr) {
@@ -297,10 +303,18 @@ Atom test(Context& context, const ast::Expr& expr) {
 
 void discard(Context& context, const ast::Expr& expr) {
   const Object result = evaluate_unchecked(context, expr);
-  if (result.host<value::Builtin>() != nullptr && !expr.is<ast::Call>()) {
+  const bool is_function = result.host<value::Builtin>() != nullptr ||
+                           result.host<std::shared_ptr<const Function>>() != nullptr ||
+                           result.is(Kind::Closure) || result.is(Kind::Method);
+  if (is_function && !expr.is<ast::Call>()) {
     context.warn(fmt::format("this statement does nothing; to call it, write {}()", context.text(expr)));
   } else if (expr.is<ast::Compare>()) {
     context.warn("the result of this comparison is not used; to assign, write '='");
+  } else if (result.is(Kind::Generator)) {
+    context.warn("this generator never runs; write a 'for' loop");
+  } else if (is_written_for_its_value(expr) && !result.is_none() && context.code().reachable()) {
+    context.warn(
+        "the value of this expression is not used; assign it with '=', or update in place as in 'x += 1'");
   }
 }
 

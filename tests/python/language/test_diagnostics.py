@@ -61,6 +61,10 @@ CASES = {
     "y = [i for i in range(3)] #!": "a list comprehension is not supported.*use a tuple",
     "y = {1: 2} #!": "a dict is not supported.*use a tuple",
     "yield n #!": "'yield' expression is not supported.*return a tuple",
+    "y = cuda.libdevice.fadd_rd(n, n) #!": "not available.*cp.asm",
+    "y = ord('ab') #!": "one character, not 'ab'",
+    "y = ord('') #!": "one character",
+    "y = ord(n) #!": "needs a string that is known at compile time",
     "y = b'a' #!": "bytes literal.*uint8",
     "try: #!\n pass\nfinally:\n pass": "'try' statement is not supported.*'if'",
     "with x: #!\n pass": "'with' statement is not supported.*move it out",
@@ -240,3 +244,25 @@ def test_a_result_must_join_only_if_it_is_used(tmp_path):
 def test_a_built_in_that_is_not_called_draws_a_warning(tmp_path):
     with pytest.warns(cp.CudaPyWarning, match=r"does nothing.*cuda.syncthreads\(\)"):
         compile_body(tmp_path, "cuda.syncthreads")
+
+
+@pytest.mark.parametrize(
+    ("statement", "warning"),
+    [
+        ("x[0] + 1", "value of this expression is not used"),
+        ("++n", "value of this expression is not used"),
+        ("x[0]", "value of this expression is not used"),
+        ("x[0] == 1", "to assign, write '='"),
+        ("x[0] = n in ('a', 'b')", "never equals a string.*ord"),
+        ("scale", r"does nothing.*scale\(\)"),
+        ("(scale(v) for v in x)", "never runs"),
+    ],
+)
+def test_code_with_no_effect_draws_a_warning(statement, warning, tmp_path):
+    with pytest.warns(cp.CudaPyWarning, match=warning):
+        compile_body(tmp_path, statement)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_statement_that_may_have_an_effect_draws_no_warning(tmp_path):
+    compile_body(tmp_path, "'Prose.'; ...; scale(n); n and scale(n); scale(n) if n else None")
