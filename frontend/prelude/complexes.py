@@ -85,8 +85,13 @@ def polar(z):
     return abs(z), phase(z)
 
 
+def product(x, y):
+    """Keeps an exact zero `y`, even beside an infinite `x`."""
+    return y * math.copysign(1.0, x) if y == 0 else x * y
+
+
 def rect(r, phi):
-    return _complex(r * math.cos(phi), phi * math.copysign(1.0, r) if phi == 0 else r * math.sin(phi))
+    return _complex(r * math.cos(phi), product(r, math.sin(phi)))
 
 
 def sqrt(z):
@@ -146,11 +151,6 @@ def log10(z):
 
 def log1p(z):
     return log(_complex(z.real + 1, z.imag))
-
-
-def product(x, y):
-    """Keeps an exact zero `y`, even beside an infinite `x`."""
-    return y * math.copysign(1.0, x) if y == 0 else x * y
 
 
 def sinh(z):
