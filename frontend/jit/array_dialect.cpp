@@ -39,6 +39,19 @@ std::string_view ufunc_named(std::string_view path) {
   return (path.starts_with("numpy.") || is_method) && is_ufunc(name) ? name : "";
 }
 
+/// Whether the built-in speaks of a thread's place in a launch, or of the threads around it.
+bool needs_geometry(std::string_view path) {
+  constexpr std::string_view kPrefixes[] = {"threadIdx.", "blockIdx.", "blockDim.", "gridDim.", "warp.",
+                                            "block.",     "shared.",   "cg.",       "sync",     "lane"};
+  const std::string_view module = path.starts_with("cudapy.cuda.") ? "cudapy.cuda." : "cudapy.";
+  if (!path.starts_with(module)) {
+    return false;
+  }
+  const std::string_view name = path.substr(module.size());
+  return is_among(name, {"idx", "idy", "idz", "grid", "gridsize", "activemask"}) || name.ends_with("_sync") ||
+         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
 }  // namespace
 
 Dialect::Answer ArrayDialect::unary(ast::UnaryOperator op, const Object& operand) {
@@ -152,6 +165,12 @@ bool ArrayDialect::has_builtin(std::string_view path) {
 Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArguments& arguments) {
   if (const Callback* callback = find_callback(path)) {
     return callback->run(arguments.positional);
+  }
+  if (needs_geometry(path) && !context.in_prelude()) {
+    context.fail(
+        "'{}' has no meaning in a jit function, which has no threads of its own; loop over cp.prange(n), or "
+        "make this a kernel with @cp.kernel",
+        familiar_name(path));
   }
   const Objects& given = arguments.positional;
   const bool has_array = std::ranges::any_of(given, is_array);

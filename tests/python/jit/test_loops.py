@@ -371,3 +371,19 @@ def test_generators_read_late_and_slices_of_lists_are_copies(check):
         return sum(scaled), items, head
 
     check(sequences, np.arange(4.0))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[cp.idx],
+        lambda x: [value + cp.cuda.threadIdx.x for value in x],
+        lambda x: cp.map(lambda value: cp.cuda.grid(1), x),
+        lambda x: cp.block.sum(x[0]),
+        lambda x: cp.cuda.syncthreads(),
+    ],
+)
+def test_thread_names_are_refused(function):
+    with pytest.raises(cp.CompileError, match=r"no meaning in a jit function.*prange.*kernel"):
+        cp.jit(function)(np.zeros(4))
