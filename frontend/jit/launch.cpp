@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/jit/expressions.h"
+#include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/assemble.h"
 #include "frontend/lowering/entry.h"
 #include "frontend/lowering/junction.h"
@@ -16,6 +17,18 @@ namespace {
 using frontend::FusedKernel;
 using frontend::Use;
 
+/// What reports call an array that no variable of the user's holds.
+constexpr std::string_view kNameless = "array";
+
+std::string_view variable_name(const Context& context, Slot slot) {
+  const auto holds_slot = [&](const Environment& each) {
+    return slot >= each.base && slot - each.base < each.scope->size();
+  };
+  const auto owner = std::ranges::find_if(context.environments, holds_slot);
+  const bool is_users = owner != context.environments.end() && owner->source->file;
+  return is_users ? owner->scope->local(slot - owner->base) : kNameless;
+}
+
 /// Gives the current unit, a kernel, its own copy of values of the host code. Variables are set to theirs.
 class Importer {
  public:
@@ -24,25 +37,29 @@ class Importer {
   /// What the host code passes for each parameter.
   const Atoms& operands() const { return operands_; }
 
-  Object import(Object object) {
+  Object import(Object object, std::string_view name = kNameless) {
     if (object.is(Kind::Record) || (object.is(Kind::Array) && !is_ramp(object.view()))) {
-      return import_shared_view(object);
+      return import_shared_view(object, name);
     }
     import_variables_of(object);
     for (Atom& atom : object.atoms) {
       atom = import(atom);
     }
-    for (Object& item : object.items) {
-      item = import(std::move(item));
+    const std::vector<std::string> fields =
+        object.is(Kind::Aggregate) ? field_names(context_, object.schema()) : std::vector<std::string>();
+    for (std::size_t i = 0; i < object.items.size(); ++i) {
+      const std::string part = i < fields.size() ? "." + fields[i] : fmt::format("[{}]", i);
+      object.items[i] = import(std::move(object.items[i]),
+                               name == kNameless ? std::string(name) : std::string(name) + part);
     }
     return object;
   }
 
   /// A parameter of its own that starts at the first element, so that a launch knows its layout.
-  View import_view(const View& view) {
+  View import_view(const View& view, std::string_view name = kNameless) {
     const std::size_t pointer = context_.module.params.size();
     View own = declare_array(context_, {.dtype = view.layout.dtype, .rank = static_cast<int>(view.rank())},
-                             fmt::format("array{}", pointer));
+                             std::string(name));
     context_.module.params[pointer].item_bytes = view.layout.scale;
     own.layout = view.layout;
     for (std::size_t axis = 0; axis < view.rank(); ++axis) {
@@ -81,12 +98,12 @@ class Importer {
     return known->second;
   }
 
-  Object import_shared_view(const Object& object) {
+  Object import_shared_view(const Object& object, std::string_view name) {
     const auto known = std::ranges::find(views_, object, &std::pair<Object, Object>::first);
     if (known != views_.end()) {
       return known->second;
     }
-    Object own = import_view(object.view());
+    Object own = import_view(object.view(), name);
     own.kind = object.kind;
     own.is_list = object.is_list;
     return views_.emplace_back(object, std::move(own)).second;
@@ -110,7 +127,7 @@ class Importer {
   void import_variable(Slot slot) {
     if (slots_.insert(slot).second) {
       const Binding binding = context_.variables[slot];
-      context_.variables.set(slot, {import(binding.object), binding.assigned});
+      context_.variables.set(slot, {import(binding.object, variable_name(context_, slot)), binding.assigned});
     }
   }
 

@@ -193,8 +193,16 @@ def test_the_sanitizer_finds_a_race():
         for i in prange(len(x)):
             x[i // 2] = i
 
-    with cp.sanitize(), pytest.raises(cp.SanitizerError):
+    with cp.sanitize(), pytest.raises(cp.SanitizerError, match=r"race on x\[0\]"):
         collide(np.zeros(4))
+
+    @cp.jit
+    def collide_within(pair):
+        for i in prange(4):
+            pair[1][i // 2] = pair[0][i]
+
+    with cp.sanitize(), pytest.raises(cp.SanitizerError, match=r"race on pair\[1\]\[0\]"):
+        collide_within((np.zeros(4), np.zeros(4)))
 
 
 def test_comprehensions(check, jit, rng):
