@@ -1,5 +1,11 @@
 cudapy_add_layer(frontend cudapy_ir)
 
+# In a conda environment, <iconv.h> is GNU libiconv's and not the C library's.
+find_library(CUDAPY_ICONV iconv PATHS ${CUDAPY_LLVM_PREFIX}/lib NO_DEFAULT_PATH)
+if(CUDAPY_ICONV)
+  target_link_libraries(cudapy_frontend PUBLIC ${CUDAPY_ICONV})
+endif()
+
 set(unicode_tables ${CMAKE_CURRENT_BINARY_DIR}/unicode_tables.inc)
 add_custom_command(OUTPUT ${unicode_tables}
   COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/syntax/unicode_tables.py ${unicode_tables}
