@@ -16,29 +16,6 @@ constexpr std::int64_t kFarthestNeighbour = 2;
 constexpr std::string_view kExtremes[] = {"builtins.min",  "builtins.max", "numpy.minimum",
                                           "numpy.maximum", "numpy.fmin",   "numpy.fmax"};
 
-void each_statement(const ast::Body& body, const std::function<void(const ast::Stmt&)>& visit) {
-  for (const ast::Stmt* stmt : body) {
-    visit(*stmt);
-    if (!stmt->is<ast::FunctionDef>()) {
-      each_statement(ast::children(*stmt).stmts, visit);
-    }
-  }
-}
-
-void each_expression(const ast::Children& code, const std::function<void(const ast::Expr&)>& visit) {
-  for (const ast::Stmt* stmt : code.stmts) {
-    each_expression(ast::children(*stmt), visit);
-  }
-  for (const ast::Expr* expr : code.exprs) {
-    visit(*expr);
-    each_expression(ast::children(*expr), visit);
-  }
-}
-
-bool is_name(const ast::Expr* expr, std::string_view name) {
-  return expr->is<ast::Name>() && expr->as<ast::Name>()->id == name;
-}
-
 int count_mentions(const ast::Children& code, std::string_view name) {
   int count = 0;
   each_expression(code, [&](const ast::Expr& expr) { count += is_name(&expr, name) ? 1 : 0; });
@@ -68,8 +45,7 @@ bool is_term(const ast::Expr* expr, std::string_view name, const std::string& me
   if (binary == nullptr || merge_for(binary->op) != merge) {
     return is_name(expr, name);
   }
-  const bool commutes = binary->op != Operator::Sub && binary->op != Operator::Div;
-  return is_term(binary->left, name, merge) || (commutes && is_term(binary->right, name, merge));
+  return is_term(binary->left, name, merge) || (commutes(binary->op) && is_term(binary->right, name, merge));
 }
 
 /// How `name = value` merges; empty if it is no reduction.
@@ -165,133 +141,7 @@ std::optional<std::int64_t> offset_of(const ast::Expr* index, std::string_view c
   return static_cast<std::int64_t>(integer->value) * (binary->op == Operator::Add ? 1 : -1);
 }
 
-ast::Exprs indices_of(const ast::Subscript& subscript) {
-  const auto* tuple = subscript.slice->as<ast::Tuple>();
-  return tuple != nullptr ? tuple->elts : ast::Exprs{subscript.slice};
-}
-
-/// Whether the two differ only in the iteration whose element they name.
-bool are_neighbours(const Context& context, const ast::Subscript& first, const ast::Subscript& second,
-                    std::string_view counter) {
-  const ast::Exprs left = indices_of(first);
-  const ast::Exprs right = indices_of(second);
-  if (context.text(*first.value) != context.text(*second.value) || left.size() != right.size()) {
-    return false;
-  }
-  int shifted = 0;
-  for (std::size_t axis = 0; axis < left.size(); ++axis) {
-    const std::optional<std::int64_t> here = offset_of(left[axis], counter);
-    const std::optional<std::int64_t> there = offset_of(right[axis], counter);
-    if (here && there && *here != *there) {
-      ++shifted;
-    } else if (context.text(*left[axis]) != context.text(*right[axis]) ||
-               count_mentions({.exprs = {left[axis]}}, counter) > 0) {
-      return false;
-    }
-  }
-  return shifted == 1;
-}
-
-const ast::Expr* target_of(const ast::Stmt& stmt) {
-  if (const auto* assign = stmt.as<ast::Assign>()) {
-    return assign->targets.front();
-  }
-  return stmt.is<ast::AugAssign>() ? stmt.as<ast::AugAssign>()->target : nullptr;
-}
-
-bool mentions_any(const ast::Expr* expr, const Names& names) {
-  return std::ranges::any_of(mentioned_names({.exprs = {expr}}),
-                             [&](std::string_view name) { return names.contains(name); });
-}
-
-bool keeps_apart(Operator op) {
-  return op == Operator::Add || op == Operator::Sub || op == Operator::Mult || op == Operator::LShift;
-}
-
-/// Whether `expr` is made of one of the names by sums and products, and so differs when that does.
-bool follows_from(const ast::Expr* expr, const Names& names) {
-  const auto follows = [&](const ast::Expr* part) { return follows_from(part, names); };
-  if (const auto* name = expr->as<ast::Name>()) {
-    return names.contains(name->id);
-  }
-  if (const auto* binary = expr->as<ast::BinOp>()) {
-    return keeps_apart(binary->op) && (follows(binary->left) || follows(binary->right));
-  }
-  return (expr->is<ast::Tuple>() || expr->is<ast::Slice>() || expr->is<ast::UnaryOp>()) &&
-         std::ranges::any_of(ast::children(*expr).exprs, follows);
-}
-
-/// The counter, and the names that the body computes from it: by assignment, or as the counters of ranges.
-/// A later assignment of another sort takes a name out again.
-Names names_following(const ast::For& loop) {
-  Names names = mentioned_names({.exprs = {loop.target}});
-  each_statement(loop.body, [&](const ast::Stmt& stmt) {
-    const auto follows = [&](const ast::Expr* part) { return follows_from(part, names); };
-    const auto* assign = stmt.as<ast::Assign>();
-    const auto* inner = stmt.as<ast::For>();
-    const auto* range = inner != nullptr ? inner->iter->as<ast::Call>() : nullptr;
-    const bool is_own_range =
-        range != nullptr && range->args.size() > 1 && follows(range->args[0]) && follows(range->args[1]);
-    const auto* update = stmt.as<ast::AugAssign>();
-    std::vector<std::string_view> bound;
-    find_bound_names(stmt, bound);
-    if ((assign != nullptr && follows(assign->value)) || is_own_range) {
-      names.insert(bound.begin(), bound.end());
-    } else if (update == nullptr || !keeps_apart(update->op)) {
-      std::erase_if(names, [&](std::string_view name) { return std::ranges::count(bound, name) > 0; });
-    }
-  });
-  return names;
-}
-
-/// Whether the element is of an array that the loop names itself, or has a position that follows from
-/// `names`.
-bool is_own_element(const ast::Expr* target, const Names& names, const Names& assigned) {
-  if (const auto* subscript = target->as<ast::Subscript>()) {
-    return follows_from(subscript->slice, names) || is_own_element(subscript->value, names, assigned);
-  }
-  const auto* attribute = target->as<ast::Attribute>();
-  return attribute != nullptr ? is_own_element(attribute->value, names, assigned)
-                              : mentions_any(target, assigned);
-}
-
 }  // namespace
-
-Names mentioned_names(const ast::Children& code) {
-  Names names;
-  each_expression(code, [&](const ast::Expr& expr) {
-    if (const auto* name = expr.as<ast::Name>()) {
-      names.insert(name->id);
-    }
-  });
-  return names;
-}
-
-Names assigned_names(const ast::Body& body) {
-  std::vector<std::string_view> names;
-  each_statement(body, [&](const ast::Stmt& stmt) { find_bound_names(stmt, names); });
-  return {names.begin(), names.end()};
-}
-
-Names counter_names(const ast::Body& body) {
-  std::vector<std::string_view> names;
-  each_statement(body, [&](const ast::Stmt& stmt) {
-    if (const auto* loop = stmt.as<ast::For>()) {
-      find_bound_names(*loop->target, names);
-    }
-  });
-  return {names.begin(), names.end()};
-}
-
-Names looping_names(const ast::Body& body) {
-  Names names;
-  each_statement(body, [&](const ast::Stmt& stmt) {
-    if (stmt.is<ast::For>() || stmt.is<ast::While>()) {
-      names.merge(assigned_names({&stmt}));
-    }
-  });
-  return names;
-}
 
 std::vector<Reduction> find_reductions(Context& context, const ast::Body& body) {
   std::map<std::string_view, Update> updates;
@@ -326,6 +176,29 @@ std::string builtin_named(Context& context, const ast::Expr& expr) {
   return named.host<value::Builtin>() != nullptr ? named.host<value::Builtin>()->path : "";
 }
 
+bool commutes(Operator op) { return !merge_for(op).empty() && op != Operator::Sub && op != Operator::Div; }
+
+bool are_neighbours(const Context& context, const ast::Subscript& first, const ast::Subscript& second,
+                    std::string_view counter) {
+  const ast::Exprs left = indices_of(first);
+  const ast::Exprs right = indices_of(second);
+  if (context.text(*first.value) != context.text(*second.value) || left.size() != right.size()) {
+    return false;
+  }
+  int shifted = 0;
+  for (std::size_t axis = 0; axis < left.size(); ++axis) {
+    const std::optional<std::int64_t> here = offset_of(left[axis], counter);
+    const std::optional<std::int64_t> there = offset_of(right[axis], counter);
+    if (here && there && *here != *there) {
+      ++shifted;
+    } else if (context.text(*left[axis]) != context.text(*right[axis]) ||
+               count_mentions({.exprs = {left[axis]}}, counter) > 0) {
+      return false;
+    }
+  }
+  return shifted == 1;
+}
+
 void refuse_exits(Context& context, const ast::Body& body) { refuse_exits(context, body, false); }
 
 void refuse_recurrences(Context& context, const ast::For& loop, const Names& assigned) {
@@ -351,35 +224,6 @@ void refuse_recurrences(Context& context, const ast::For& loop, const Names& ass
       }
     });
   }
-}
-
-std::string_view find_shared_update(const Context& context, const ast::Body& body, const Names& assigned) {
-  std::string_view found;
-  each_statement(body, [&](const ast::Stmt& stmt) {
-    const auto* augmented = stmt.as<ast::AugAssign>();
-    if (augmented != nullptr && augmented->target->is<ast::Subscript>() &&
-        !mentions_any(augmented->target, assigned)) {
-      found = context.text(*augmented->target);
-    }
-  });
-  return found;
-}
-
-std::set<const ast::Stmt*> find_contended_updates(const ast::Stmt& nest,
-                                                  const std::vector<const ast::For*>& loops) {
-  const Names assigned = assigned_names({&nest});
-  std::set<const ast::Stmt*> updates;
-  for (const ast::For* loop : loops) {
-    const Names following = names_following(*loop);
-    each_statement(loops.back()->body, [&](const ast::Stmt& stmt) {
-      const auto* update = stmt.as<ast::AugAssign>();
-      if (update != nullptr && !update->target->is<ast::Name>() &&
-          !is_own_element(update->target, following, assigned)) {
-        updates.insert(&stmt);
-      }
-    });
-  }
-  return updates;
 }
 
 }  // namespace cudapy::lowering::jit

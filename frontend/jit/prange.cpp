@@ -4,6 +4,7 @@
 
 #include "frontend/jit/dependences.h"
 #include "frontend/jit/expressions.h"
+#include "frontend/jit/shared_updates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
@@ -35,6 +36,23 @@ bool names_record(State& state, const ast::Expr& expr) {
   bool is_record = false;
   rehearse(state, [&] { is_record = evaluate(state.context, expr).is(Kind::Record); });
   return is_record;
+}
+
+/// Whether evaluating it stores to memory or assigns a variable.
+bool may_have_effects(State& state, const ast::Expr& expr) {
+  Context& context = state.context;
+  bool found = false;
+  rehearse(state, [&] {
+    const std::vector<ir::Inst>& insts = context.code().function().insts;
+    const auto first = std::ssize(insts);
+    const Variables::Mark before = context.variables.mark();
+    evaluate(context, expr);
+    const auto writes = [](const ir::Inst& inst) { return ir::info(inst.op).effect == ir::Effect::Writes; };
+    found = std::any_of(insts.begin() + first, insts.end(), writes) ||
+            std::ranges::any_of(context.variables.written_since(before),
+                                [&](Slot slot) { return slot < before.slots; });
+  });
+  return found;
 }
 
 bool is_over_prange(Context& context, const ast::For& loop) {
@@ -73,7 +91,7 @@ class ParallelLoop {
 
   void run() {
     const Override construct(state_.parallel_construct, &stmt_);
-    const Override updates(state_.contended_updates, find_contended_updates(stmt_, loops_));
+    const Override updates(state_.contended_updates, find_contended_updates(context_, stmt_, loops_));
     Objects ranges;
     for (const ast::For* loop : loops_) {
       ranges.push_back(evaluate(context_, *loop->iter));
@@ -258,7 +276,7 @@ bool run_contended_update(State& state, const ast::Stmt& stmt) {
     return false;
   }
   Context& context = state.context;
-  const ast::AugAssign& update = *stmt.as<ast::AugAssign>();
+  const ElementUpdate update = *element_update_in(context, stmt);
   const Visit at(context, *update.target);
   const std::string complaint =
       fmt::format("may update {} in several iterations", context.text(*update.target));
@@ -268,10 +286,14 @@ bool run_contended_update(State& state, const ast::Stmt& stmt) {
     }
     return false;
   }
+  // A plain assignment evaluates its target twice, and an atomic operation only once.
+  if (update.operand == nullptr || (stmt.is<ast::Assign>() && may_have_effects(state, *update.target))) {
+    state.give_up(complaint);
+  }
   const ast::Subscript& target = *update.target->as<ast::Subscript>();
   const Object array = evaluate(context, *target.value);
   const Object index = evaluate(context, *target.slice);
-  const Object value = evaluate(context, *update.value);
+  const Object value = evaluate(context, *update.operand);
   const auto* atomic =
       std::ranges::find(kAtomics, update.op, &std::pair<ast::Operator, std::string_view>::first);
   if (atomic == std::end(kAtomics) || !suits_atomic(array, index, value)) {

@@ -8,7 +8,7 @@ namespace cudapy::lowering::jit {
 /// nothing, for any other `for` statement, and for one that must run serially.
 bool run_parallel_loop(State& state, const ast::Stmt& stmt);
 
-/// Makes an atomic operation of an augmented assignment to an element that other iterations may update too.
+/// Makes an atomic operation of an update of an element that other iterations may update too.
 /// False, having lowered nothing, for any other.
 bool run_contended_update(State& state, const ast::Stmt& stmt);
 

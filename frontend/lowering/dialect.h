@@ -30,7 +30,7 @@ class Dialect {
   virtual Answer evaluate(const ast::Expr& expr) = 0;
   /// `target` is the last of an assignment statement's.
   virtual void before_assigning(const ast::Expr& target, const Object& value) = 0;
-  /// For a `for` statement, or an augmented assignment.
+  /// For a `for` statement, or an assignment, plain or augmented.
   virtual bool run(const ast::Stmt& stmt) = 0;
 
   /// Does not return if `object` is `Deferred`, but has the function lowered again with an array there.

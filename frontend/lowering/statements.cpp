@@ -97,8 +97,10 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   }
 }
 
-void run(Context& context, const ast::Stmt& /*stmt*/, const ast::Assign& node) {
-  run_assignment(context, node.targets, *node.value);
+void run(Context& context, const ast::Stmt& stmt, const ast::Assign& node) {
+  if (!ask_dialect(context, &Dialect::run, stmt)) {
+    run_assignment(context, node.targets, *node.value);
+  }
 }
 
 void run(Context& context, const ast::Stmt& /*stmt*/, const ast::AnnAssign& node) {

@@ -381,6 +381,82 @@ def test_generators_read_late_and_slices_of_lists_are_copies(check):
     check(sequences, np.arange(4.0))
 
 
+def test_updates_are_atomic_however_they_are_written(check, rng):
+    def tally(keys):
+        counts, levels = np.zeros(4, np.int64), np.zeros((4, 2))
+        window = np.zeros(len(keys) + 2, np.int64)
+        for i in prange(len(keys)):
+            key = keys[i]
+            counts[key] = counts[key] + 1
+            counts[int(keys[i] / 2)] = 3 + counts[int(keys[i] / 2)]
+            levels[key, 0] = levels[key, 0] - 0.5
+            row = levels[key]
+            row[1] += 1
+            for j in range(3):
+                window[i + j] += key
+        return counts, levels, window
+
+    keys = rng.integers(0, 4, 50)
+    check(tally, keys)
+    with cp.sanitize():
+        assert cp.jit(tally)(keys)[1][:, 1].tolist() == np.bincount(keys).tolist()
+
+
+def keeps_the_greatest(x, out):
+    for i in prange(len(x)):
+        out[x[i] % 2] = max(out[x[i] % 2], x[i])
+
+
+def alternates(x, out):
+    for i in prange(len(x)):
+        out[x[i] % 2] = x[i] - out[x[i] % 2]
+
+
+def counts_in_the_first(x, out):
+    for _ in prange(len(x)):
+        out[0] = out[0] + 1
+
+
+def flip(x, i):
+    x[i] += 1
+    return x[i] % 2
+
+
+def moves_its_target(x, out):
+    for i in prange(len(x)):
+        out[flip(x, i)] = out[flip(x, i)] + 1
+
+
+@pytest.mark.parametrize("function", [keeps_the_greatest, alternates, counts_in_the_first, moves_its_target])
+def test_an_assignment_that_no_atomic_can_do_is_serial(check, function):
+    with pytest.warns(cp.CudaPyWarning, match=r"runs serially on the host, because it .*out\["):
+        check(function, np.arange(9), np.zeros(2, np.int64))
+
+
+@pytest.mark.filterwarnings("error")
+def test_updates_of_an_iterations_own_elements_stay_parallel(check):
+    def scale(m, flat, offsets):
+        width = m.shape[1]
+        for i in prange(m.size):
+            y, x = divmod(i, width)
+            m[y, x] = m[y, x] * 2
+            m[i // width][i % width] *= 3
+        for i in prange(len(m)):
+            row = m[i]
+            for j in range(width):
+                row[j] = row[j] * row[j]
+                flat[i * width + j] *= 2
+        for i in prange(0, len(flat), 2):
+            for j in range(2):
+                flat[i + j] *= 5
+        for i in prange(len(offsets) - 1):
+            start, stop = offsets[i], offsets[i + 1]
+            for k in range(start, stop):
+                flat[k] = flat[k] * i
+
+    check(scale, np.arange(12).reshape(3, 4), np.arange(12), np.array([0, 2, 7, 12]))
+
+
 @pytest.mark.once
 @pytest.mark.parametrize(
     "function",

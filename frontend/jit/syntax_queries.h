@@ -1,0 +1,29 @@
+// Questions about the text of a function, whatever its values.
+#pragma once
+
+#include <string_view>
+
+#include "frontend/lowering/context.h"
+
+namespace cudapy::lowering::jit {
+
+using Names = std::set<std::string_view>;
+
+/// In the order of the text, without the bodies of nested functions.
+void each_statement(const ast::Body& body, const std::function<void(const ast::Stmt&)>& visit);
+void each_expression(const ast::Children& code, const std::function<void(const ast::Expr&)>& visit);
+
+bool is_name(const ast::Expr* expr, std::string_view name);
+ast::Exprs indices_of(const ast::Subscript& subscript);
+/// The first target of an assignment, plain or augmented; else null.
+const ast::Expr* target_of(const ast::Stmt& stmt);
+
+Names mentioned_names(const ast::Children& code);
+bool mentions_any(const ast::Expr* expr, const Names& names);
+Names assigned_names(const ast::Body& body);
+/// The targets of the `for` statements.
+Names counter_names(const ast::Body& body);
+/// Those that are assigned within a loop.
+Names looping_names(const ast::Body& body);
+
+}  // namespace cudapy::lowering::jit
