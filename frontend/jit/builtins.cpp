@@ -1,6 +1,7 @@
 #include "frontend/jit/builtins.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "frontend/jit/comprehensions.h"
 #include "frontend/jit/expressions.h"
@@ -100,7 +101,36 @@ Object lower_flat(const BuiltinCall& call) {
   }
   View view = call.array(0);
   view.shape = extents_of(call, 1);
-  view.strides = {Atom::integer(1)};
+  // A field of records may have steps that are finer than its elements.
+  const std::int64_t size = view.layout.dtype.size();
+  view.strides = {Atom::integer(size > view.layout.scale ? size / view.layout.scale : 1)};
+  return view;
+}
+
+/// A field of records steps by whole records, and a copy of it by elements, so the two cannot join. This
+/// gives either of them steps that suit both; `original` is the field.
+Object lower_rescaled(const BuiltinCall& call) {
+  View view = call.array(0);
+  const std::int64_t scale = std::gcd(call.array(1).layout.scale, view.layout.dtype.size());
+  if (scale == view.layout.scale) {
+    return call[0];
+  }
+  const Atom factor = Atom::integer(std::exchange(view.layout.scale, scale) / scale);
+  view.offset = call.code().mul(view.offset, factor);
+  for (Atom& stride : view.strides) {
+    stride = call.code().mul(stride, factor);
+  }
+  return view;
+}
+
+/// Takes strides in bytes.
+Object lower_strided(const BuiltinCall& call) {
+  View view = call.array(0);
+  view.shape = extents_of(call, 1);
+  view.strides = extents_of(call, 2);
+  for (Atom& stride : view.strides) {
+    stride = call.code().binary(ir::Op::FloorDiv, stride, Atom::integer(view.layout.scale));
+  }
   return view;
 }
 
@@ -154,6 +184,8 @@ void add_primitives(Table& table) {
   table.function("cudapy._jit.fuse", "value shape", lower_fuse);
   table.function("cudapy._jit.put", "array position value", lower_put);
   table.function("cudapy._jit.flat", "operand size", lower_flat);
+  table.function("cudapy._jit.rescaled", "array original", lower_rescaled);
+  table.function("cudapy._jit.strided", "array shape strides", lower_strided);
   table.function("cudapy._jit.launch", "threads function *", launcher(LaunchKind::Plain));
   table.function("cudapy._jit.launch_assignment", "threads function *", launcher(LaunchKind::Assignment));
   table.function("cudapy._jit.stays_here", "size *", lower_stays_here);
@@ -208,8 +240,9 @@ void add_libraries(Table& table) {
   add_library(
       table, "stores", {"cudapy._jit"},
       {"assign", "stored", "store_result", "is_dense", "unravel", "size_of", "threads_for", "own_position"});
-  add_library(table, "folds", {"cudapy._jit"},
-              {"reduce", "parallel_loop", "both", "either", "add_totals", "zero_total", "value_of"});
+  add_library(
+      table, "folds", {"cudapy._jit"},
+      {"reduce", "checked_axis", "parallel_loop", "both", "either", "add_totals", "zero_total", "value_of"});
   add_library(table, "selection", {"cudapy._jit"}, {"select", "assign_selected"});
   add_library(table, "selection", {"numpy"}, {"flatnonzero"});
   add_library(table, "selection", {"numpy", "_array"}, {"nonzero", "take"});
@@ -220,8 +253,8 @@ void add_libraries(Table& table) {
                "arange", "linspace", "asarray"});
   add_library(table, "making", {"numpy"},
               {"array", "ascontiguousarray", "eye", "identity", "transpose", "shape", "ndim", "size", "outer",
-               "diff", "concatenate"});
-  add_library(table, "making", {"numpy", "_array"}, {"copy", "astype", "reshape", "ravel", "cumsum"});
+               "diff", "roll", "concatenate"});
+  add_library(table, "making", {"numpy", "_array"}, {"copy", "astype", "reshape", "ravel"});
   add_library(table, "making", {"_array"}, {"flatten"});
   table.prelude("_array.item", "making", "element");
   add_library(table, "sorting", {"numpy", "_array"}, {"argsort"});
@@ -231,7 +264,8 @@ void add_libraries(Table& table) {
   table.prelude("cudapy.map cudapy.zipWith", "making", "mapped");
 
   add_library(table, "reductions", {"numpy", "_array"},
-              {"sum", "prod", "min", "max", "argmin", "argmax", "any", "all", "mean", "var", "std", "dot"});
+              {"sum", "prod", "min", "max", "argmin", "argmax", "any", "all", "mean", "var", "std", "dot",
+               "cumsum", "cumprod"});
   add_library(table, "reductions", {"numpy"}, {"count_nonzero", "matmul", "vdot", "array_equal", "allclose"});
   table.prelude("numpy.amin", "reductions", "min");
   table.prelude("numpy.amax", "reductions", "max");

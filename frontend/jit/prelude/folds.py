@@ -111,20 +111,42 @@ def fold_axis(offset, plan):
     return dtype(finish(total))
 
 
-def on_axis(axis, rank, action):
-    """Calls `action` with a constant that equals `axis`, which need not be one."""
+def checked_axis(axis, rank):
+    """Counted from the first."""
     if not isinstance(axis, int):
-        cp._refuse("an axis in a jit function is one integer, or None; reduce one axis after another")
+        cp._refuse("an axis must be one integer here")
     if not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of bounds for an array of dimension {rank}")
+    return axis % rank
+
+
+def on_axis(axis, rank, action):
+    """Calls `action` with a constant that equals `axis`, which need not be one."""
+    axis = checked_axis(axis, rank)
     for candidate in cp.unroll(range(rank - 1)):
-        if axis % rank == candidate:
+        if axis == candidate:
             return action(candidate)
     return action(rank - 1)
 
 
+def reduce_axes(x, axes, keepdims, merge, identity, finish, dtype):
+    """One axis after another, with whole totals in between."""
+    if len(axes) == 0:
+        cp._refuse("a reduction in a jit function needs at least one axis, or None for all")
+    if len(axes) == 1:
+        return reduce(x, axes[0], keepdims, merge, identity, finish, dtype)
+    first, *rest = (checked_axis(axis, x.ndim) for axis in axes)
+    if first in rest:
+        raise ValueError(f"axis {first} is given twice")
+    totals = reduce(x, first, keepdims, merge, identity, lambda total: total, cp.typeof(identity))
+    moved = tuple(axis - (axis > first and not keepdims) for axis in rest)
+    return reduce_axes(totals, moved, keepdims, merge, identity, finish, dtype)
+
+
 def reduce(x, axis, keepdims, merge, identity, finish, dtype):
-    """Gives `dtype(finish(total))`, of all the elements or along one axis."""
+    """Gives `dtype(finish(total))`, of all the elements or along some axes."""
+    if isinstance(axis, tuple):
+        return reduce_axes(x, axis, keepdims, merge, identity, finish, dtype)
     shape = x.shape
     compute, operands = jit.fuse(x, shape)
 

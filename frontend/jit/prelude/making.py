@@ -40,7 +40,11 @@ def require_extents(shape):
             raise ValueError("negative dimensions are not allowed")
 
 
-def full(shape, fill_value, dtype=None):
+def full(shape, fill_value, dtype=None, order="C"):
+    if order != "C":
+        result = empty(shape, dtype_or(dtype, fill_value.dtype), order)
+        result[...] = full(shape, fill_value, dtype)
+        return result
     require_extents(shape)
     positions = jit.ramp(shape)
     if positions.ndim == 0:
@@ -48,27 +52,27 @@ def full(shape, fill_value, dtype=None):
     return jit.elementwise(converted, fill_value, dtype_or(dtype, fill_value.dtype), positions)
 
 
-def ones(shape, dtype=None):
-    return full(shape, 1, dtype_or(dtype, float))
+def ones(shape, dtype=None, order="C"):
+    return full(shape, 1, dtype_or(dtype, float), order)
 
 
-def empty_like(prototype, dtype=None, *, shape=None):
+def empty_like(prototype, dtype=None, order="C", *, shape=None):
     prototype = as_array(prototype)
-    return empty(prototype.shape if shape is None else shape, dtype_or(dtype, prototype.dtype))
+    return empty(prototype.shape if shape is None else shape, dtype_or(dtype, prototype.dtype), order)
 
 
-def zeros_like(a, dtype=None, *, shape=None):
+def zeros_like(a, dtype=None, order="C", *, shape=None):
     a = as_array(a)
-    return zeros(a.shape if shape is None else shape, dtype_or(dtype, a.dtype))
+    return zeros(a.shape if shape is None else shape, dtype_or(dtype, a.dtype), order)
 
 
-def full_like(a, fill_value, dtype=None, *, shape=None):
+def full_like(a, fill_value, dtype=None, order="C", *, shape=None):
     a = as_array(a)
-    return full(a.shape if shape is None else shape, fill_value, dtype_or(dtype, a.dtype))
+    return full(a.shape if shape is None else shape, fill_value, dtype_or(dtype, a.dtype), order)
 
 
-def ones_like(a, dtype=None, *, shape=None):
-    return full_like(a, 1, dtype, shape=shape)
+def ones_like(a, dtype=None, order="C", *, shape=None):
+    return full_like(a, 1, dtype, order, shape=shape)
 
 
 def progression(position, start, step, dtype):
@@ -226,19 +230,55 @@ def repeated(items, times):
     return jit.elementwise(repeated_item, jit.ramp(len(items) * max(times, 0)), (jit.require_stored(items),))
 
 
+def copy_unless(suits, a):
+    return jit.rescaled(a, a) if suits else jit.rescaled(jit.stored(a), a)
+
+
 def ascontiguousarray(a, dtype=None):
     a = jit.require_stored(asarray(a, dtype))
-    return a if jit.is_dense(a) else jit.stored(a)
+    return copy_unless(jit.is_dense(a), a)
+
+
+def inner_sizes(shape):
+    """How many elements in C order one step along each axis passes."""
+    return tuple(jit.size_of(shape[axis + 1 :]) for axis in cp.unroll(range(len(shape))))
+
+
+def has_view_of(a, shape):
+    """Whether each break in the even spacing of `a`'s elements falls between two axes of `shape`."""
+    size, even_stride, fits = 1, 0, True
+    for extent, stride in reversed(zip(a.shape, a.strides, strict=True)):
+        if extent > 1:
+            fits &= size == 1 or stride == even_stride or size in inner_sizes(shape)
+            size, even_stride = size * extent, stride * extent
+    return fits or a.size == 0
+
+
+def stride_over(a, count):
+    """The bytes from the first element to the one that is `count` further in C order."""
+    if count >= a.size:
+        return a.itemsize
+    return sum(index * stride for index, stride in zip(jit.unravel(count, a.shape), a.strides, strict=True))
 
 
 def reshape(a, *shape):
     shape = shape[0] if isinstance(shape[0], tuple) else shape
     a = jit.require_stored(a)
-    return jit.reshaped(a if a.ndim <= 1 or not jit.on_host() else ascontiguousarray(a), shape)
+    if not jit.on_host():
+        return jit.reshaped(a, shape)
+    shape = tuple(a.size // max(-jit.size_of(shape), 1) if extent == -1 else extent for extent in shape)
+    if a.ndim <= 1:
+        return jit.reshaped(a, shape)
+    extents = jit.reshaped(jit.ramp(a.size), shape).shape
+    source = copy_unless(has_view_of(a, extents), a)
+    return jit.strided(source, extents, tuple(stride_over(source, count) for count in inner_sizes(extents)))
 
 
 def ravel(a):
-    return reshape(ascontiguousarray(a) if jit.on_host() else a, -1)
+    if not jit.on_host():
+        return reshape(a, -1)
+    a = ascontiguousarray(a)
+    return jit.flat(a, a.size)
 
 
 def flatten(a):
@@ -272,11 +312,38 @@ def outer(a, b):
     return ravel(a)[:, None] * ravel(b)
 
 
-def diff(a):
-    return a[..., 1:] != a[..., :-1] if a.dtype.kind == "b" else a[..., 1:] - a[..., :-1]
+def part_along(a, axis, start, stop):
+    """`axis` is a constant."""
+    return a[(*(slice(None) for _ in a.shape[:axis]), slice(start, stop))]
+
+
+def diff(a, n=1, axis=-1):
+    if n < 0:
+        raise ValueError(f"the order of differences, {n}, must not be negative")
+    axis = jit.checked_axis(axis, a.ndim)
+    for _ in range(n - 1):
+        a = differences(a, axis)
+    return differences(a, axis) if n > 0 else a
+
+
+def differences(a, axis):
+    later, earlier = part_along(a, axis, 1, None), part_along(a, axis, None, -1)
+    return later != earlier if a.dtype.kind == "b" else later - earlier
+
+
+def roll(a, shift, axis=None):
+    if axis is None:
+        return reshape(roll(ravel(a), shift, 0), a.shape)
+    if isinstance(axis, tuple) or isinstance(shift, tuple):
+        cp._refuse("np.roll() in a jit function takes one shift and one axis; roll one axis after another")
+    axis = jit.checked_axis(axis, a.ndim)
+    cut = -shift % max(a.shape[axis], 1)
+    return concatenate((part_along(a, axis, cut, None), part_along(a, axis, None, cut)), axis)
 
 
 def concatenate(arrays, axis=0):
+    if axis is None:
+        return concatenate(tuple(ravel(as_array(each)) for each in arrays))
     parts = tuple(as_array(each) for each in arrays)
     before, after = parts[0].shape[:axis], parts[0].shape[axis:][1:]
     length = sum(part.shape[axis] for part in parts)
@@ -285,18 +352,6 @@ def concatenate(arrays, axis=0):
     for part in parts:
         if part.shape[:axis] != before or part.shape[axis:][1:] != after:
             raise ValueError("the arrays must have one shape, apart from the axis that they are joined along")
-        result[(*(slice(None) for _ in before), slice(start, start + part.shape[axis]))] = part
+        part_along(result, axis, start, start + part.shape[axis])[...] = part
         start += part.shape[axis]
-    return result
-
-
-def cumsum(a):
-    """In host code, so that it rounds as NumPy's does."""
-    items = ravel(a)
-    is_integral = a.dtype.kind != "f" and a.dtype.kind != "c"
-    result = empty(len(items), (cp.uint64 if a.dtype.kind == "u" else cp.int64) if is_integral else a.dtype)
-    total = result.dtype(0)
-    for i, item in enumerate(items):
-        total += item
-        result[i] = total
     return result

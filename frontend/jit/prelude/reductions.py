@@ -28,6 +28,31 @@ def prod(a, axis=None, dtype=None, *, keepdims=False):
     return jit.reduce(a, axis, keepdims, np.multiply, result(1), same, result)
 
 
+def accumulate(merge, a, axis, dtype):
+    """In host code, so that it rounds as NumPy's does."""
+    a = np.asarray(a)
+    items = np.ravel(a)
+    result = np.empty(len(items), total_dtype(a.dtype) if dtype is None else dtype)
+    length, step = count_along(a, axis), 1
+    if axis is not None:
+        for each, extent in enumerate(a.shape):
+            step *= extent if each > axis % a.ndim else 1
+    for block in range(0, len(items), builtins.max(length * step, 1)):
+        for first in range(block, block + step):
+            total = result[first] = result.dtype(items[first])
+            for i in range(first + step, first + length * step, step):
+                total = result[i] = result.dtype(merge(total, result.dtype(items[i])))
+    return result if axis is None else result.reshape(a.shape)
+
+
+def cumsum(a, axis=None, dtype=None):
+    return accumulate(np.add, a, axis, dtype)
+
+
+def cumprod(a, axis=None, dtype=None):
+    return accumulate(np.multiply, a, axis, dtype)
+
+
 def limit(dtype, highest):
     if dtype.kind == "b":
         return highest
@@ -38,7 +63,9 @@ def limit(dtype, highest):
 
 
 def count_along(a, axis):
-    return a.size if axis is None else a.shape[axis]
+    if isinstance(axis, tuple):
+        return jit.size_of(count_along(a, each) for each in axis)
+    return a.size if axis is None else a.shape[jit.checked_axis(axis, a.ndim)]
 
 
 def require_elements(a, axis):
@@ -85,7 +112,8 @@ def find_best(a, axis, keepdims, merge, worst):
     require_elements(a, axis)
     shape = a.shape
     if axis is not None:
-        shape = tuple(np.where(axis % a.ndim == each, extent, 1) for each, extent in enumerate(shape))
+        axis = jit.checked_axis(axis, a.ndim)
+        shape = tuple(np.where(axis == each, extent, 1) for each, extent in enumerate(shape))
     pairs = jit.elementwise(pair, a, jit.ramp(shape))
     return jit.reduce(pairs, axis, keepdims, merge, (worst, np.iinfo(cp.int64).max), position_of, cp.int64)
 
@@ -139,8 +167,8 @@ def std(a, axis=None, *, ddof=0, keepdims=False):
 def norm(x, ord=None, axis=None, keepdims=False):
     x = np.asarray(x)
     x = np.asarray(x, np.result_type(x.dtype, 1.0))
-    if ord is not None and axis is None and x.ndim != 1:
-        cp._refuse("a norm with 'ord' in a jit function is that of vectors; give an axis, or drop 'ord'")
+    if ord is not None and (isinstance(axis, tuple) or (axis is None and x.ndim != 1)):
+        cp._refuse("a norm with 'ord' in a jit function is that of vectors; give one axis, or drop 'ord'")
     if ord is None or ord == 2:
         return np.sqrt(sum(squared_size(x), axis, keepdims=keepdims))
     sizes = abs(x)

@@ -134,5 +134,7 @@ def store_result(out, value):
             "cannot cast the result from " + value.dtype.name + " to " + out.dtype.name + " in place; "
             "assign it to a new name, or convert it with astype()"
         )
+    if np.ndim(value) > out.ndim:
+        raise ValueError("the result has more dimensions than the array that is to hold it")
     assign(jit.require_stored(out), value)
     return out

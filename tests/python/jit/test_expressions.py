@@ -316,3 +316,80 @@ def test_views_and_copies_are_numpys(check):
         z.astype(z.dtype)[3] = 8
 
     check(write_through, np.zeros(4, complex))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i1"])
+def test_reductions_over_several_axes(check, rng, dtype):
+    def reduce(x):
+        return x.sum((0, -1)), x.max(axis=(2, 1), keepdims=True), x.var((0, 2)), np.all(x > 1, (1, 2, 0))
+
+    check(reduce, sample(rng, (2, 3, 4), dtype), rtol=1e-12)
+
+
+def test_an_axis_is_given_once():
+    with pytest.raises(ValueError, match="axis 1 is given twice"):
+        cp.jit(lambda x: x.sum((1, -1)))(np.ones((2, 2)))
+
+
+def test_running_totals_differences_and_rolls(check, rng):
+    def along(x, n):
+        totals = x.cumsum(), x.cumsum(axis=0), np.cumprod(x, -2, np.int8)
+        rolls = np.roll(x, n), np.roll(x, -n, axis=1)
+        return totals, rolls, np.diff(x, n, axis=1), np.concatenate((x, x[0]), axis=None)
+
+    for shape, n in [((2, 5, 3), 2), ((2, 5, 3), 7), ((2, 0, 3), 0)]:
+        check(along, sample(rng, shape, "i4"), n)
+
+
+def test_reshape_gives_a_view_where_numpy_does(rng):
+    @cp.jit
+    def renumber(x, shape):
+        before = x.reshape(shape).copy()
+        x.reshape(shape)[...] = -1
+        return before
+
+    shapes = [(2, 3, 4), (4, 3, 2), (6, 1, 4), (2, 2, 6), (1, 24, 1), (12, 2, 1), (2, -1, 2)]
+    for _ in range(200):
+        shape, wanted = shapes[rng.integers(6)], shapes[rng.integers(7)]
+        steps, axes = rng.choice([1, 1, 2, -1], 3), rng.permutation(3)
+        base = rng.random(np.multiply(shape, abs(steps)))
+        x, y = (
+            each[tuple(slice(None, None, n) for n in steps)].transpose(axes) for each in (base, base.copy())
+        )
+        np.testing.assert_array_equal(renumber(x, wanted), renumber.py_func(y, wanted), strict=True)
+        np.testing.assert_array_equal(x, y)
+
+
+def test_fields_and_complex_parts_can_be_flattened(check, rng):
+    def flatten(z, records):
+        z.imag.reshape(3, 2)[1] = 0
+        return z.real.ravel(), z.T.imag.reshape(6), records["f1"].cumsum(), records.T["f1"].reshape(-1) * 2
+
+    records = np.zeros((2, 3), "i1,f8")
+    records["f1"] = rng.random((2, 3))
+    check(flatten, sample(rng, (2, 3), "c16"), records)
+
+
+def test_a_dense_part_of_a_packed_field_is_fused(check, rng):
+    records = np.zeros(2, [("tag", "i1"), ("matrix", "f8", (2, 3))])
+    records["matrix"] = rng.integers(0, 9, (2, 2, 3))
+    check(lambda r: (r["matrix"][1] * 2, r["matrix"][1].sum(), r["matrix"][1].ravel()), records)
+
+
+def test_new_arrays_take_an_order():
+    def make(x):
+        return np.ones((2, 3), order="F"), np.zeros_like(x, order="F"), np.full_like(x, 7, order="F")
+
+    x = np.zeros((3, 2), np.int16)
+    for actual, expected in zip(cp.jit(make)(x), make(x), strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        assert actual.strides == expected.strides
+
+
+def test_an_update_cannot_add_axes():
+    @cp.jit
+    def add(x, y):
+        x += y
+
+    with pytest.raises(ValueError, match="more dimensions"):
+        add(np.ones(3), np.ones((1, 3)))
