@@ -149,6 +149,12 @@ std::optional<Atom> equals_number(Context& context, const Object& value, const O
   return Atom::boolean(false);
 }
 
+/// Whether it is an object of the host whose own `__eq__` might call another equal. An enum's never does.
+bool decides_own_equality(Context& context, const Object& object) {
+  const auto* names = object.host<std::shared_ptr<const Namespace>>();
+  return names != nullptr && !context.host.lookup(context.host.keep(*names), "_value_");
+}
+
 /// Whether it is an object of the host that only a call of its own methods could tell from false.
 bool decides_own_truth(Context& context, const Object& object) {
   const auto* names = object.host<std::shared_ptr<const Namespace>>();
@@ -170,6 +176,11 @@ std::optional<Atom> equals(Context& context, const Object& left, const Object& r
     if (left.is(Kind::Number) || right.is(Kind::Number)) {
       return left.is(Kind::Number) ? equals_number(context, right, left)
                                    : equals_number(context, left, right);
+    }
+    if (left != right && decides_own_equality(context, left) && decides_own_equality(context, right)) {
+      context.fail(
+          "a kernel cannot ask these objects whether they are equal; use 'is', or compare them before the "
+          "launch");
     }
     return Atom::boolean(left == right);
   }

@@ -207,6 +207,10 @@ def test_an_objects_own_equality_and_truth_are_not_guessed():
     with pytest.raises(cp.CompileError, match=r"take bool\(\) of it"):
         result_of(cp.kernel(lambda out: out.fill(1 if zero else 2)))
     assert result_of(cp.kernel(lambda out: out.fill(1 if settings else 2))) == 1
+    other_zero, mode = Fraction(0), enum.Enum("Mode", "FAST EXACT")
+    with pytest.raises(cp.CompileError, match="compare them before the launch"):
+        result_of(cp.kernel(lambda out: out.fill(zero == other_zero)))
+    assert result_of(cp.kernel(lambda out: out.fill(3 if mode.FAST == mode.EXACT else 4))) == 4
 
 
 @pytest.mark.parametrize("function", [cp.zeros, np.linalg.norm, np.ones])
