@@ -40,12 +40,11 @@ Dim3 block_option(const Object& given) {
 }
 
 Tuning tuning_option(const std::string& name) {
-  constexpr std::string_view kNames[] = {"auto", "never", "always", "plain", "gpu"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == std::end(kNames)) {
+  const auto* found = std::ranges::find(kTuningNames, name);
+  if (found == kTuningNames.end()) {
     throw GiveUp{fmt::format("there is no tuning '{}'", name)};
   }
-  return static_cast<Tuning>(found - std::begin(kNames));
+  return static_cast<Tuning>(found - kTuningNames.begin());
 }
 
 /// Returns whether there is such an option.

@@ -27,9 +27,8 @@ PyTypeObject* kernel_type = nullptr;
 KernelObject& fields(PyObject* self) { return *reinterpret_cast<KernelObject*>(self); }
 
 Tuning to_tuning(PyObject* name) {
-  constexpr std::array<std::string_view, 5> kNames = {"auto", "never", "always", "plain", "gpu"};
   const std::string wanted = to_string(name);
-  return static_cast<Tuning>(std::ranges::find(kNames, wanted) - kNames.begin());
+  return static_cast<Tuning>(std::ranges::find(kTuningNames, wanted) - kTuningNames.begin());
 }
 
 /// `options` is a `cudapy.options.Options`, which has checked itself.

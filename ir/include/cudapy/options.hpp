@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 namespace cudapy {
 
@@ -38,6 +40,9 @@ enum class Tuning : std::uint8_t {
   Plain,   ///< Use nothing that the launch knows. The reference for the other variants.
   Gpu,     ///< As `Always`, and the CPU too runs the code as tuned for a GPU, to test that without one.
 };
+
+/// As Python spells them, in the order of `Tuning`.
+inline constexpr std::array<std::string_view, 5> kTuningNames{"auto", "never", "always", "plain", "gpu"};
 
 struct KernelOptions {
   std::optional<Dim3> block;  ///< The block shape for launches by thread count.
