@@ -1,6 +1,7 @@
 #include "runtime/cuda/gpu.h"
 
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "runtime/cuda/executable.h"
@@ -84,8 +85,25 @@ void Gpu::conclude_wait() {
   }
 }
 
+void Gpu::wait_briefly() {
+  constexpr std::chrono::milliseconds kPatience(500);
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  try {
+    const HousekeepingScope scope(context_);
+    join_streams();
+    wait_until_done([&] {
+      return std::chrono::steady_clock::now() < deadline ? driver().cuStreamQuery(nullptr) : CUDA_SUCCESS;
+    });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A context that is lost, or out of reach after a fork, has no work to wait for.
+  }
+}
+
 void Gpu::prepare_for_exit() {
   keeper_.stop_sweeping();
+  if (context_.is_active()) {
+    wait_briefly();
+  }
   if (reports_.has_failure() || reports_.may_have_output()) {
     synchronize();
   }

@@ -49,6 +49,9 @@ class Gpu final : public DeviceBackend {
   void retire(std::shared_ptr<const void> code);
 
  private:
+  /// Lets the last launches end, so that their failures are known, but gives up on a long one.
+  void wait_briefly();
+
   using Retired = std::unordered_set<std::shared_ptr<const void>>;
   bool has_many_retired();
   Retired list_retired();

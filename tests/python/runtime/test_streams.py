@@ -256,7 +256,18 @@ def test_exit_with_work_in_flight_prints_and_is_clean(run):
 
 
 def test_a_failure_that_nobody_waited_for_is_told_at_exit(run):
-    assert "index 5" in run("\n    store(1)(cp.zeros(2), 5)").stderr
+    process = run("""
+    from cudapy import cuda
+
+    @cp.kernel
+    def store_late(x, at):
+        for _ in range(50):
+            cuda.nanosleep(1_000_000)
+        x[at] = 1
+
+    store_late(1)(cp.zeros(2), 5)
+    """)
+    assert "index 5" in process.stderr
 
 
 def test_fork(run, device):
