@@ -26,7 +26,7 @@ BlockCheck::BlockCheck(const Launch& launch, std::span<Strand* const> strands)
       shared_(code_.module, strands.front()->shared, launch.frame().dynamic_shared_bytes),
       order_(sanitizer_.order, code_.traits, static_cast<std::uint32_t>(block_.volume())),
       unset_(code_, findings_, order_, shared_),
-      races_(code_, findings_, order_, shared_, sanitizer_.global_memory) {}
+      races_(code_, findings_, order_, shared_, sanitizer_) {}
 
 void BlockCheck::begin(std::int64_t block) {
   order_.begin(static_cast<std::uint32_t>(block));

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "runtime/cpu/code.h"
-#include "runtime/cpu/sanitizer/shadow.h"
+#include "runtime/cpu/sanitizer/trace.h"
 
 namespace cudapy::runtime::cpu {
 

@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/cpu/sanitizer/shadow.h"
+#include "runtime/cpu/sanitizer/trace.h"
 
 namespace cudapy::runtime::cpu {
 

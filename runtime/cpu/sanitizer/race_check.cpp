@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "runtime/cpu/warp.h"
 
@@ -14,6 +15,11 @@ using ir::Op;
 std::uintptr_t page_start(std::uintptr_t address) { return address & -ShadowPage::kBytes; }
 
 Slot slot_of(Op op) { return op == Op::Load ? Slot::Read : op == Op::Store ? Slot::Write : Slot::Atomic; }
+
+bool has_warp_barrier(const Code& code) {
+  return std::ranges::any_of(code.instructions,
+                             [](const ir::Inst* inst) { return inst->op == Op::WarpBarrier; });
+}
 
 /// The lowest lanes, for as long as their elements lie wholly in the page of the first.
 std::uint32_t lanes_in_first_page(const Access& access) {
@@ -29,13 +35,15 @@ std::uint32_t lanes_in_first_page(const Access& access) {
 }  // namespace
 
 RaceCheck::RaceCheck(const Code& code, const Findings& findings, BlockOrder& order,
-                     const SharedMemory& shared, Shadow& global_memory)
+                     const SharedMemory& shared, Sanitizer& sanitizer)
     : code_(code),
       findings_(findings),
       order_(order),
       shared_(shared),
       shared_pages_(shared.size() / ShadowPage::kBytes + 1),
-      global_pages_(global_memory) {}
+      global_pages_(sanitizer.global_memory),
+      allowance_(sanitizer.crowds),
+      keeps_crowds_(code.traits.uses_fences || has_warp_barrier(code)) {}
 
 void RaceCheck::look_closely(const Visit& visit, Touch touch, const Trace& earlier) {
   // A compare-and-swap loop starts from a plain read, which it does not trust.
@@ -64,6 +72,28 @@ void RaceCheck::check_against(const Visit& visit, Slot slot) {
   }
 }
 
+// A write ends the lists that it has walked. Other accesses may walk them again and again, so they pay.
+void RaceCheck::check_against_crowd(const Visit& visit) {
+  const Slot slot = slot_of(visit.access.kind.op);
+  Crowd& crowd = visit.page.crowd();
+  for (const Touch touch : visit.touches) {
+    const auto check_list = [&](Slot list) {
+      return crowd.for_each(list, touch.cell,
+                            [&](const Trace& earlier) { look_closely(visit, touch, earlier); });
+    };
+    if (slot == Slot::Write) {
+      check_list(Slot::Read);
+      check_list(Slot::Atomic);
+      crowd.forget(touch.cell);
+    } else if (!allowance_.is_spent()) {
+      if (const std::int64_t length = check_list(slot == Slot::Read ? Slot::Atomic : Slot::Read);
+          length != 0) {
+        allowance_.take(length);
+      }
+    }
+  }
+}
+
 void RaceCheck::write(const Visit& visit) {
   const BlockOrder::Barriers barriers = order_.barriers();
   const Trace model = order_.trace(0, visit.access.instruction);
@@ -84,6 +114,14 @@ void RaceCheck::write(const Visit& visit) {
   }
 }
 
+// Without fences, only a barrier can put a write after accesses from two warps, and it covers the rest too.
+void RaceCheck::displace(const Visit& visit, Touch touch, Slot slot, const Trace& kept,
+                         const Trace& displaced) {
+  if (code_.traits.uses_fences || order_.distance(kept, touch.thread) == 0) {
+    visit.page.crowd().add(slot, touch.cell, visit.page.cell_count(), displaced, allowance_);
+  }
+}
+
 void RaceCheck::remember(const Visit& visit, Slot slot, Slot other_slot) {
   const BlockOrder::Barriers barriers = order_.barriers();
   const Trace model = order_.trace(0, visit.access.instruction);
@@ -99,7 +137,10 @@ void RaceCheck::remember(const Visit& visit, Slot slot, Slot other_slot) {
       Trace& second = visit.page.get(other_slot)[touch.cell];
       if (order_.distance(second, touch.thread) > order_.distance(*place, touch.thread) &&
           !is_spent(second)) {
-        *place = second;
+        std::swap(*place, second);
+      }
+      if (keeps_crowds_ && !is_spent(second)) {
+        displace(visit, touch, slot, *place, second);
       }
       place = &second;
     }
@@ -116,6 +157,9 @@ void RaceCheck::check(const Visit& visit) {
   if (op == Op::Load || op == Op::Store) {
     check_against(visit, Slot::Atomic);
     check_against(visit, Slot::OtherAtomic);
+  }
+  if (!visit.page.crowd().empty()) {
+    check_against_crowd(visit);
   }
   if (op == Op::Store) {
     write(visit);

@@ -8,6 +8,7 @@
 #include "runtime/cpu/sanitizer/access.h"
 #include "runtime/cpu/sanitizer/findings.h"
 #include "runtime/cpu/sanitizer/order.h"
+#include "runtime/cpu/sanitizer/sanitizer.h"
 #include "runtime/cpu/sanitizer/shared_memory.h"
 
 namespace cudapy::runtime::cpu {
@@ -16,7 +17,7 @@ namespace cudapy::runtime::cpu {
 class RaceCheck {
  public:
   RaceCheck(const Code& code, const Findings& findings, BlockOrder& order, const SharedMemory& shared,
-            Shadow& global_memory);
+            Sanitizer& sanitizer);
 
   void follow(const Access& access);
 
@@ -47,8 +48,10 @@ class RaceCheck {
   void follow_in_page(const Access& access, std::uintptr_t run_bytes);
   void check(const Visit& visit);
   void check_against(const Visit& visit, Slot slot);
+  void check_against_crowd(const Visit& visit);
   void write(const Visit& visit);
   void remember(const Visit& visit, Slot slot, Slot other_slot);
+  void displace(const Visit& visit, Touch touch, Slot slot, const Trace& kept, const Trace& displaced);
   void look_closely(const Visit& visit, Touch touch, const Trace& earlier);
 
   const Code& code_;
@@ -57,6 +60,8 @@ class RaceCheck {
   const SharedMemory& shared_;
   std::vector<ShadowPage> shared_pages_;
   ShadowCache global_pages_;
+  Allowance& allowance_;
+  const bool keeps_crowds_;
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -20,6 +20,7 @@ struct Sanitizer {
   }
 
   Shadow global_memory;
+  Allowance crowds;
   LaunchOrder order;
 
   /// Where a thread was, and how many grid barriers its block had passed.

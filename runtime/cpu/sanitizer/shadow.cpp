@@ -72,11 +72,12 @@ void ShadowPage::divide_cells(int shift) {
     }
   }
   slots_ = std::move(divided);
+  crowd_.divide_cells(cell_shift_ - shift);
   cell_shift_ = shift;
 }
 
 Trace* ShadowPage::add(Slot slot) {
-  slots_[static_cast<int>(slot)] = std::make_unique<Trace[]>(kBytes >> cell_shift_);
+  slots_[static_cast<int>(slot)] = std::make_unique<Trace[]>(cell_count());
   return find(slot);
 }
 

@@ -9,21 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/cpu/sanitizer/crowd.h"
+#include "runtime/cpu/sanitizer/trace.h"
+
 namespace cudapy::runtime::cpu {
-
-/// Rises at each synchronisation. It starts at 1.
-using Time = std::uint32_t;
-
-/// One access. A time of zero stands for none.
-struct Trace {
-  std::uint32_t thread = 0;  ///< Its number in the launch, block after block.
-  Time time = 0;
-  std::uint32_t instruction = 0;
-};
-
-/// What is remembered of a byte. Reads do not race with each other, nor do atomic operations, so of each kind
-/// two are kept, from threads as far apart as possible.
-enum class Slot : std::uint8_t { Write, Read, OtherRead, Atomic, OtherAtomic };
 
 /// The accesses of consecutive threads, by one instruction, to consecutive elements.
 struct Stripe {
@@ -50,6 +39,7 @@ class ShadowPage {
     if (period_ != time) {
       period_ = time;
       stripes_.clear();
+      crowd_.clear();
       striped_end_ = 0;
       has_cells_ = false;
     }
@@ -65,10 +55,12 @@ class ShadowPage {
   }
   std::uintptr_t cell_bytes() const { return std::uintptr_t{1} << cell_shift_; }
   int cell_shift() const { return cell_shift_; }
+  std::size_t cell_count() const { return kBytes >> cell_shift_; }
 
   /// By cell, or null if the slot has never been used.
   Trace* find(Slot slot) const { return slots_[static_cast<int>(slot)].get(); }
   Trace* get(Slot slot) { return find(slot) != nullptr ? find(slot) : add(slot); }
+  Crowd& crowd() { return crowd_; }
 
   // It is held for one access of one gang, too briefly to be worth sleeping for.
   void lock();
@@ -81,6 +73,7 @@ class ShadowPage {
 
   std::vector<Stripe> stripes_;  ///< In the order in which they began.
   std::array<std::unique_ptr<Trace[]>, 5> slots_;
+  Crowd crowd_;
   int cell_shift_ = kShift;
   Time period_ = 0;
   std::uint16_t striped_end_ = 0;
