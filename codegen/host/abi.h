@@ -102,9 +102,9 @@ inline constexpr Hook<std::int32_t(void* owner, std::int64_t service, ir::Word* 
 inline constexpr Hook<void*(Strand* strand, std::int64_t bytes)> kPushFrame{"cudapy.push_frame"};
 
 // Only under `Target::sanitize`. In each, `lanes` is a mask of the strand's threads that take part.
-/// `addresses` has one for each lane.
+/// `addresses` has one for each lane. If it is null, lane `n` has the address `first + n * step`.
 using AccessHook = Hook<void(Strand* strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                             std::uint32_t lanes)>;
+                             std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes)>;
 inline constexpr AccessHook kAccess{"cudapy.access"};
 /// For an access that cannot race, but may find its memory unset.
 inline constexpr AccessHook kQuietAccess{"cudapy.quiet_access"};

@@ -247,32 +247,41 @@ void HostTarget::before_repeating(const ir::Inst& loop) {
 }
 
 void HostTarget::observe(const ir::Function& /*function*/, const ir::Inst& access, Value* address) {
-  if (lanes_ == 1) {
-    observe_lanes(access, [&] { return address; }, builder_.getTrue());
+  if (lanes_ == 1 && watches(access)) {
+    observe_spaced(access, address, 0, builder_.getTrue());
   }
 }
 
-void HostTarget::observe_lanes(const ir::Inst& access, llvm::function_ref<Value*()> addresses, Value* mask) {
-  if (!device_.sanitize || watches_.at(&access) == Watch::Never) {
+void HostTarget::when_watched(const ir::Inst& access, llvm::function_ref<void(std::string_view)> tell) {
+  const Watch watch = watches_.at(&access);
+  if (watch == Watch::Always) {
+    tell(kAccess.name);
     return;
   }
-  const Watch watch = watches_.at(&access);
-  const auto tell = [&] {
+  const bool is_shared = watch == Watch::WhileSharedIsUnset;
+  Value* is_set = strand().load(
+      builder_.getInt32Ty(), is_shared ? offsetof(Strand, shared_is_set) : offsetof(Strand, locals_are_set));
+  if_rarely(builder_, builder_.CreateIsNull(is_set), [&] { tell(kQuietAccess.name); });
+}
+
+void HostTarget::observe_spaced(const ir::Inst& access, Value* first, std::int64_t step, Value* mask) {
+  when_watched(access, [&](std::string_view hook) {
+    Value* none = llvm::ConstantPointerNull::get(builder_.getPtrTy());
+    tell_sanitizer(hook, access, {none, first, builder_.getInt64(step)}, mask);
+  });
+}
+
+void HostTarget::observe_scattered(const ir::Inst& access, llvm::function_ref<Value*()> addresses,
+                                   Value* mask) {
+  when_watched(access, [&](std::string_view hook) {
     Value* all = addresses();
     Value* slot = stack_slot(builder_, all->getType());
     builder_.CreateLifetimeStart(slot);
     builder_.CreateStore(all, slot);
-    tell_sanitizer((watch == Watch::Always ? kAccess : kQuietAccess).name, access, slot, mask);
+    Value* none = llvm::ConstantPointerNull::get(builder_.getPtrTy());
+    tell_sanitizer(hook, access, {slot, none, builder_.getInt64(0)}, mask);
     builder_.CreateLifetimeEnd(slot);
-  };
-  if (watch == Watch::Always) {
-    tell();
-  } else {
-    const bool is_shared = watch == Watch::WhileSharedIsUnset;
-    Value* is_set = strand().load(builder_.getInt32Ty(), is_shared ? offsetof(Strand, shared_is_set)
-                                                                   : offsetof(Strand, locals_are_set));
-    if_rarely(builder_, builder_.CreateIsNull(is_set), tell);
-  }
+  });
 }
 
 void HostTarget::observe_return(const ir::Inst& exit) {

@@ -33,8 +33,15 @@ class HostTarget : public Target {
   llvm::Value* barrier(const ir::Inst& inst, llvm::Value* condition,
                        llvm::function_ref<llvm::Value*(llvm::Value*)> count);
 
-  /// As `observe`, for the lanes of a mask. `addresses` gives one pointer, or a vector of them.
-  void observe_lanes(const ir::Inst& access, llvm::function_ref<llvm::Value*()> addresses, llvm::Value* mask);
+  /// Whether the sanitizer may need to be told of an access.
+  bool watches(const ir::Inst& access) const {
+    return device_.sanitize && watches_.at(&access) != Watch::Never;
+  }
+  /// As `observe`, for a watched access by the lanes of a mask, whose addresses are `step` bytes apart.
+  void observe_spaced(const ir::Inst& access, llvm::Value* first, std::int64_t step, llvm::Value* mask);
+  /// The same, where `addresses` gives a vector of pointers.
+  void observe_scattered(const ir::Inst& access, llvm::function_ref<llvm::Value*()> addresses,
+                         llvm::Value* mask);
   /// As `observe_local`, for a gang. See `kLocal`.
   void observe_local_copies(std::size_t allocation, llvm::Value* address, std::int64_t grain);
   /// The lanes of `mask` do a warp operation that names those of `named`.
@@ -69,6 +76,8 @@ class HostTarget : public Target {
   Results request(const ir::Function& function, const ir::Inst& inst, Operands words);
   /// Calls one of the sanitizer's hooks about an instruction.
   void tell_sanitizer(std::string_view hook, const ir::Inst& inst, Operands details, llvm::Value* mask);
+  /// Emits `tell`, with the hook to call, for the times that an access matters to the sanitizer.
+  void when_watched(const ir::Inst& access, llvm::function_ref<void(std::string_view)> tell);
   Results warp_operation(const ir::Function& function, const ir::Inst& inst, Operands operands);
   void suspend(std::int32_t stop);
 

@@ -33,6 +33,8 @@ struct Code {
     }
   }
 
+  /// For each other.
+  bool blocks_may_wait() const { return traits.may_wait || traits.uses_grid_barrier; }
   std::int64_t stack_bytes() const {
     return description.stack_bytes * (traits.recurses ? std::int64_t{module.options.max_depth} + 2 : 1);
   }

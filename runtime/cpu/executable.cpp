@@ -19,6 +19,7 @@ namespace {
 
 /// About what it costs to wake the pool.
 constexpr std::chrono::microseconds kWorthSharing(30);
+constexpr double kMaxThreads = 0x1p62;
 
 class HostExecutable : public Executable {
  public:
@@ -31,7 +32,10 @@ class HostExecutable : public Executable {
     if (threads == 0) {
       return;
     }
-    check_fit(threads);
+    if (code_.traits.uses_grid_barrier) {
+      check_fit(threads, kMaxResidentThreads, "for a cooperative launch (one with a grid sync) on the CPU");
+    }
+    check_fit(threads, kMaxThreads, "on the CPU");
     const bool may_share =
         code_.description.sanitized == 0 || Sanitizer::may_share_work(code_.traits, threads);
     const int cores = may_share ? core_count() : 1;
@@ -41,30 +45,24 @@ class HostExecutable : public Executable {
       frame.block = piece_of_row(dispatch.threads, cores);
       frame.grid = blocks_to_cover(dispatch.threads, frame.block);
     }
+    if (code_.description.sanitized != 0) {
+      const double numbered = thread_total(frame.grid) * thread_total(frame.block);
+      check_fit(threads, Sanitizer::thread_limit(numbered / threads), "under the sanitizer");
+    }
     run(frame, threads, cores);
   }
 
   std::optional<ResourceUsage> usage(const Dispatch& /*dispatch*/) const override { return std::nullopt; }
 
  private:
-  void check_fit(double threads) const {
-    constexpr double kMaxThreads = 0x1p62;
-    const auto check = [&](double limit, std::string_view condition) {
-      if (threads > limit) {
-        throw Error(
-            ErrorKind::Value,
-            fmt::format("kernel '{}' is launched with {:.0f} threads, but the limit {} is {:.0f}; launch "
-                        "fewer blocks, and let each thread loop",
-                        code_.module.kernel().name, threads, condition, limit));
-      }
-    };
-    if (code_.traits.uses_grid_barrier) {
-      check(kMaxResidentThreads, "for a cooperative launch (one with a grid sync) on the CPU");
+  void check_fit(double threads, double limit, std::string_view condition) const {
+    if (threads > limit) {
+      throw Error(
+          ErrorKind::Value,
+          fmt::format("kernel '{}' is launched with {:.0f} threads, but the limit {} is {:.0f}; launch "
+                      "fewer blocks, and let each thread loop",
+                      code_.module.kernel().name, threads, condition, limit));
     }
-    if (code_.description.sanitized != 0) {
-      check(Sanitizer::kMaxThreads, "under the sanitizer");
-    }
-    check(kMaxThreads, "on the CPU");
   }
 
   /// Long enough to cost little, and short enough to share out evenly.
@@ -85,8 +83,7 @@ class HostExecutable : public Executable {
     int workers = 1;
     {
       const Blocking blocking;
-      if (Seconds(threads * seconds_per_thread_) < kWorthSharing && !code_.traits.may_wait &&
-          !code_.traits.uses_grid_barrier) {
+      if (Seconds(threads * seconds_per_thread_) < kWorthSharing && !code_.blocks_may_wait()) {
         launch.try_alone_for(kWorthSharing);
         work_on(launch);
       }

@@ -103,6 +103,9 @@ void Launch::arrive_at_grid_barrier() {
 }
 
 void Launch::leave_grid() {
+  if (!code_.traits.uses_grid_barrier) {
+    return;
+  }
   const std::lock_guard lock(mutex_);
   --blocks_alive_;
   open_grid_barrier_if_full();

@@ -28,18 +28,21 @@ std::int32_t request(void* owner, std::int64_t service, ir::Word* words, std::in
   return static_cast<std::int32_t>(launch.over());
 }
 
-void run_whole_blocks(Launch& launch) {
+BlockRange claim_run(Launch& launch) {
   // Threads without loops pass no checkpoint of their own.
   constexpr std::int64_t kThreadsPerCheckpoint = 1 << 18;
+  return launch.claim(kThreadsPerCheckpoint / launch.frame().block.volume());
+}
+
+void run_whole_blocks(Launch& launch) {
   const Code& code = launch.code();
   std::pmr::monotonic_buffer_resource memory;
   abi::Strand model{.launch = &launch.frame(), .owner = &launch};
   if (const std::int64_t bytes = code.static_shared_bytes + launch.frame().dynamic_shared_bytes; bytes > 0) {
     model.shared = static_cast<std::byte*>(memory.allocate(bytes, abi::kMemoryAlignment));
   }
-  const std::int64_t limit = kThreadsPerCheckpoint / launch.frame().block.volume();
-  for (BlockRange range = launch.claim(limit); !range.empty() && !launch.checkpoint();
-       range = launch.claim(limit)) {
+  for (BlockRange range = claim_run(launch); !range.empty() && !launch.checkpoint();
+       range = claim_run(launch)) {
     code.run_blocks(&model, range.first, range.end);
   }
 }
@@ -68,9 +71,21 @@ class Residents {
 
   static constexpr int kPatience = 32;
 
+  BlockRange claim(std::int64_t wanted) {
+    if (launch_.code().blocks_may_wait()) {
+      const std::int64_t room = kMaxResidentThreads / launch_.frame().block.volume() - std::ssize(resident_);
+      return room > 0 ? launch_.claim(std::min(wanted, room)) : BlockRange{};
+    }
+    // Neighbouring blocks touch neighbouring memory, so they are best kept on one core.
+    if (reserved_.empty()) {
+      reserved_ = claim_run(launch_);
+    }
+    const std::int64_t first = reserved_.first++;
+    return {first, std::min(first + 1, reserved_.end)};
+  }
+
   bool admit(std::int64_t wanted) {
-    const std::int64_t room = kMaxResidentThreads / launch_.frame().block.volume() - std::ssize(resident_);
-    const BlockRange range = room > 0 ? launch_.claim(std::min(wanted, room)) : BlockRange{};
+    const BlockRange range = claim(wanted);
     for (std::int64_t index = range.first; index < range.end; ++index) {
       if (spare_.empty()) {
         spare_.emplace_back(launch_);
@@ -100,6 +115,7 @@ class Residents {
   Launch& launch_;
   std::list<Block> resident_;
   std::list<Block> spare_;
+  BlockRange reserved_;  ///< Claimed, but not begun.
   int fruitless_rounds_ = 0;
 };
 

@@ -14,6 +14,7 @@ constexpr double kGpuWorkToTune = 4e6;
 constexpr double kGpuStepsToTune = 1000;
 constexpr double kGpuWorkToTuneAtOnce = 2e11;
 constexpr double kCpuWorkToTune = 1e6;
+constexpr double kSanitizedWorkToTune = 3e4;
 /// Integers up to this size become constants in a tuned variant, until they are seen to vary.
 constexpr ir::Wide kSmall = 256;
 /// Widening leaves at least this many threads for each multiprocessor.
@@ -65,8 +66,9 @@ Tier Survey::settled_tier() const {
     return may_tune && is_forced(subject_) ? Tier::Tuned : Tier::Quick;
   }
   const double work = findings_.steps * thread_total(shape_.threads);
+  const double enough_on_cpu = machine_.target.sanitize ? kSanitizedWorkToTune : kCpuWorkToTune;
   const bool large = machine_.target.is_gpu() ? work >= kGpuWorkToTune || findings_.steps >= kGpuStepsToTune
-                                              : work >= kCpuWorkToTune;
+                                              : work >= enough_on_cpu;
   return large ? Tier::Tuned : Tier::Quick;
 }
 
@@ -85,9 +87,12 @@ bool Survey::fits_grid(const std::array<int, 3>& axes) const {
   return fits(blocks_to_cover(threads, automatic_block(threads, device)), device.limits.grid);
 }
 
-bool Survey::has_free_layout() const {
+bool Survey::has_free_layout(Tier tier) const {
   const bool may_regroup = subject_.traits.threads_are_independent() && !subject_.traits.names_blocks;
-  const bool keeps_blocks = machine_.target.sanitize || subject_.prepared.options.tuning == Tuning::Plain;
+  // The sanitizer's reports name blocks where that costs little, and what a fence orders depends on them.
+  const bool keeps_blocks =
+      subject_.prepared.options.tuning == Tuning::Plain ||
+      (machine_.target.sanitize && (tier == Tier::Quick || subject_.traits.uses_fences));
   if (!may_regroup || !fits(shape_.grid, machine_.properties.limits.grid)) {
     return may_regroup;
   }
@@ -141,8 +146,9 @@ bool Survey::fills_vectors(const ir::Layout& layout) const {
 }
 
 void Survey::describe_threads(ir::Layout& layout) const {
-  layout.free = has_free_layout();
-  layout.axes = layout.free ? choose_axes(layout.tuned ? Tier::Tuned : Tier::Quick) : kOwnAxes;
+  const Tier tier = layout.tuned ? Tier::Tuned : Tier::Quick;
+  layout.free = has_free_layout(tier);
+  layout.axes = layout.free ? choose_axes(tier) : kOwnAxes;
   const Dim3 threads = threads_along(layout.axes);
   const bool whole_blocks = input_.geometry.block || subject_.declared.needs_whole_blocks();
   const bool rounded_up = layout.free ? machine_.target.is_gpu() : !whole_blocks;
@@ -194,7 +200,8 @@ ir::Facts Survey::facts(Tier tier) const {
   ir::Layout& layout = facts.layout;
   describe_threads(layout);
   describe_arrays(layout);
-  const bool block_is_stable = shape_.block_is_given || subject_.declared.needs_whole_blocks();
+  const bool block_is_stable = shape_.block_is_given || subject_.declared.needs_whole_blocks() ||
+                               (machine_.target.sanitize && layout.tuned);
   layout.block = !layout.free && block_is_stable ? std::optional(shape_.block) : std::nullopt;
   const std::int64_t longest = std::max({shape_.threads.x, shape_.threads.y, shape_.threads.z});
   layout.narrow_threads = ir::Interval::point(ir::Wide{longest} + ir::kThreadSlack).fits(ir::Type::I32);

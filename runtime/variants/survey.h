@@ -39,7 +39,7 @@ class Survey {
   Dispatch dispatch(const ir::Schedule& schedule) const;
 
  private:
-  bool has_free_layout() const;
+  bool has_free_layout(Tier tier) const;
   std::array<int, 3> choose_axes(Tier tier) const;
   Dim3 threads_along(const std::array<int, 3>& axes) const;
   bool fits_grid(const std::array<int, 3>& axes) const;

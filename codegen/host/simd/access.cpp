@@ -136,8 +136,27 @@ Value* GangMemory::addresses(const Part& part) {
   return scalar_.address(pointer, elements, {.scale = part.bytes});
 }
 
+void GangMemory::observe(const Part& part) {
+  const std::optional<Progression> address = progression_of(part);
+  const auto spaced = [&]() -> Value* {
+    target_.observe_spaced(part.inst, address->base, address->stride, part.mask);
+    return nullptr;
+  };
+  const auto scattered = [&]() -> Value* {
+    target_.observe_scattered(part.inst, [&] { return addresses(part); }, part.mask);
+    return nullptr;
+  };
+  if (address) {
+    usually(builder_, address->holds, spaced, scattered);
+  } else {
+    scattered();
+  }
+}
+
 Results GangMemory::access(const Inst& inst, Value* mask) {
-  target_.observe_lanes(inst, [&] { return addresses(part_of(inst, 0, mask)); }, mask);
+  if (target_.watches(inst)) {
+    observe(part_of(inst, 0, mask));
+  }
   const bool moves = inst.op == Op::Load || inst.op == Op::Store;
   if (!moves) {
     return {update(part_of(inst, 0, mask))};

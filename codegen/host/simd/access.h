@@ -43,6 +43,7 @@ class GangMemory {
   std::optional<Progression> progression_of(const Part& part);
   std::optional<Progression> guess_offsets(const Part& part);
   llvm::Value* addresses(const Part& part);
+  void observe(const Part& part);
 
   llvm::Value* load(const Part& part);
   llvm::Value* load_evenly(const Part& part, const Progression& address);

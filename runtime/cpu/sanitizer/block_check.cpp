@@ -26,7 +26,11 @@ BlockCheck::BlockCheck(const Launch& launch, std::span<Strand* const> strands)
       shared_(code_.module, strands.front()->shared, launch.frame().dynamic_shared_bytes),
       order_(sanitizer_.order, code_.traits, static_cast<std::uint32_t>(block_.volume())),
       unset_(code_, findings_, order_, shared_),
-      races_(code_, findings_, order_, shared_, sanitizer_) {}
+      races_(code_, findings_, order_, shared_, sanitizer_) {
+  if (Runs::suit(code_)) {
+    runs_.emplace(code_, races_);
+  }
+}
 
 void BlockCheck::begin(std::int64_t block) {
   order_.begin(static_cast<std::uint32_t>(block));
@@ -40,6 +44,9 @@ void BlockCheck::begin(std::int64_t block) {
 }
 
 void BlockCheck::end() {
+  if (runs_) {
+    runs_->flush();
+  }
   unset_.report();
   if (code_.traits.uses_grid_barrier && !sanitizer_.first_at_end) {
     const auto found =
@@ -56,23 +63,32 @@ void BlockCheck::share_whether_set() const {
   }
 }
 
-Access BlockCheck::describe(const Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                            std::uint32_t lanes) const {
-  return {static_cast<std::uint32_t>(instruction), kinds_[instruction], thread_of(strand), lanes, addresses};
-}
-
 void BlockCheck::access(Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                        std::uint32_t lanes) {
-  Access access = describe(strand, instruction, addresses, lanes);
-  access.lanes = unset_.follow(access);
-  if (access.lanes != 0) {
+                        std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes) {
+  Access access{static_cast<std::uint32_t>(instruction),
+                kinds_[instruction],
+                thread_of(strand),
+                lanes,
+                addresses,
+                first,
+                step};
+  if (!unset_.has_nothing_to_find()) {
+    access.lanes = unset_.follow(access);
+  }
+  if (access.lanes == 0) {
+    return;
+  }
+  if (runs_) {
+    runs_->follow(access);
+  } else {
     races_.follow(access);
   }
 }
 
 void BlockCheck::quiet_access(Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                              std::uint32_t lanes) {
-  unset_.follow(describe(strand, instruction, addresses, lanes));
+                              std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes) {
+  unset_.follow({static_cast<std::uint32_t>(instruction), kinds_[instruction], thread_of(strand), lanes,
+                 addresses, first, step});
   strand.locals_are_set = static_cast<std::int32_t>(unset_.locals_are_all_set(thread_of(strand)));
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/cpu/launch.h"
 #include "runtime/cpu/sanitizer/race_check.h"
+#include "runtime/cpu/sanitizer/runs.h"
 #include "runtime/cpu/sanitizer/sanitizer.h"
 #include "runtime/cpu/sanitizer/unset_check.h"
 #include "runtime/cpu/warp.h"
@@ -23,9 +25,9 @@ class BlockCheck {
 
   // The hooks of the same names in `abi`.
   void access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-              std::uint32_t lanes);
+              std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes);
   void quiet_access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                    std::uint32_t lanes);
+                    std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes);
   void local(abi::Strand& strand, std::int64_t allocation, std::uintptr_t address, std::int64_t grain);
   void fence(const abi::Strand& strand, std::int64_t instruction, std::uint32_t lanes);
   void gang_meeting(const abi::Strand& strand, std::int64_t instruction, std::uint32_t mask,
@@ -43,8 +45,6 @@ class BlockCheck {
   }
   /// Where a strand waits, or the `return` that it has reached.
   Trace position_of(const abi::Strand& strand) const;
-  Access describe(const abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
-                  std::uint32_t lanes) const;
   /// Gives where the block waits.
   Trace check_attendance() const;
   void check_grid_attendance(const Trace& waiting);
@@ -60,6 +60,7 @@ class BlockCheck {
   BlockOrder order_;
   UnsetCheck unset_;
   RaceCheck races_;
+  std::optional<Runs> runs_;
   std::int64_t grid_phase_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/cpu/sanitizer/knowledge.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cudapy::runtime::cpu {
 
@@ -19,8 +20,8 @@ Knowledge KnowledgeGraph::join(Knowledge left, Knowledge right) {
 }
 
 void KnowledgeGraph::meet(Knowledge part) {
-  if (part != 0 && search_.met.insert(part).second) {
-    search_.frontier.emplace(nodes_[part].latest, part);
+  if (part != 0 && std::exchange(nodes_[part].met_in, searches_) != searches_) {
+    search_->frontier.emplace(nodes_[part].latest, part);
   }
 }
 
@@ -28,20 +29,23 @@ bool KnowledgeGraph::includes(Knowledge known, const Trace& access, std::uint32_
   if (nodes_[known].latest <= access.time) {
     return false;
   }
-  if (search_.root != known) {
-    search_ = {.root = known};
+  if (!search_ || search_->root != known) {
+    search_.emplace(known);
+    ++searches_;
     meet(known);
   }
-  const Time& thread_until = search_.until[key(Who::Thread, access.thread)];
-  const Time& block_until = search_.until[key(Who::Block, block)];
+  const Time& thread_until = search_->until[key(Who::Thread, access.thread)];
+  const Time& block_until = search_->until[key(Who::Block, block)];
   while (std::max(thread_until, block_until) <= access.time) {
-    if (search_.frontier.empty() || search_.frontier.top().first <= access.time) {
+    if (search_->frontier.empty() || search_->frontier.top().first <= access.time) {
       return false;
     }
-    const Node& node = nodes_[search_.frontier.top().second];
-    search_.frontier.pop();
-    Time& until = search_.until[key(node.who, node.number)];
-    until = std::max(until, node.until);
+    const Node& node = nodes_[search_->frontier.top().second];
+    search_->frontier.pop();
+    if (node.who != Who::Nobody) {
+      Time& until = search_->until[key(node.who, node.number)];
+      until = std::max(until, node.until);
+    }
     meet(node.parts[0]);
     meet(node.parts[1]);
   }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
+#include <optional>
 #include <queue>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "runtime/cpu/sanitizer/trace.h"
@@ -32,16 +33,19 @@ class KnowledgeGraph {
     Who who;
     std::uint32_t number;
     Time until;
-    Time latest;  ///< The greatest `until` here or in the parts.
+    Time latest;               ///< The greatest `until` here or in the parts.
+    std::uint64_t met_in = 0;  ///< The number of the last search that came here.
   };
 
   /// A walk from one set through its parts, latest first. It goes only as far as each question needs, and the
   /// next question about that set takes it up again.
   struct Search {
-    Knowledge root = 0;
+    explicit Search(Knowledge from) : root(from) {}
+
+    Knowledge root;
     std::priority_queue<std::pair<Time, Knowledge>> frontier;
-    std::unordered_set<Knowledge> met;
-    std::unordered_map<std::uint64_t, Time> until;
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<std::uint64_t, Time> until{&memory};
   };
 
   static std::uint64_t key(Who who, std::uint32_t number) {
@@ -50,7 +54,8 @@ class KnowledgeGraph {
   void meet(Knowledge part);
 
   std::vector<Node> nodes_{1};
-  Search search_;
+  std::optional<Search> search_;
+  std::uint64_t searches_ = 0;
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -9,36 +9,43 @@ namespace cudapy::runtime::cpu {
 
 using Who = KnowledgeGraph::Who;
 
-Time LaunchOrder::tick() {
-  const Time now = clock.fetch_add(1, std::memory_order_relaxed) + 1;
-  if (now > INT32_MAX) {
+Time BlockOrder::tick() {
+  if (++clock_ > INT32_MAX) {
     throw Error(ErrorKind::Value,
                 "the sanitizer follows at most 2**31 blocks, barriers and fences in a launch; "
                 "check the kernel on a smaller input");
   }
-  return now;
+  return clock_;
 }
 
 BlockOrder::BlockOrder(LaunchOrder& launch, const ir::Traits& traits, std::uint32_t threads)
     : launch_(launch),
+      clock_(traits.uses_fences || traits.uses_grid_barrier ? launch.clock : own_clock_),
+      uses_shared_(traits.uses_shared),
       threads_(threads),
       lanes_met_(traits.uses_warps ? threads : 0),
+      warps_met_(traits.uses_warps ? threads / abi::kWarpSize + 1 : 0),
       minds_(traits.uses_fences ? threads : 0) {}
 
 void BlockOrder::begin(std::uint32_t block) {
   first_ = block * threads_;
-  began_ = barrier_ = now_ = launch_.tick();
+  // A new time makes the last block's traces in shared memory old. The same time lets stripes grow.
+  began_ = barrier_ = now_ = uses_shared_ ? tick() : clock_;
   std::ranges::fill(minds_, Mind{});
 }
 
 void BlockOrder::pool(Mind& sum, const Mind& part) {
-  for (const auto field : {&Mind::known, &Mind::fenced_for_block, &Mind::fenced_for_launch}) {
-    sum.*field = launch_.graph.join(sum.*field, part.*field);
-  }
+  KnowledgeGraph& graph = launch_.graph;
+  const bool fences_agree =
+      sum.fenced_for_block == sum.fenced_for_launch && part.fenced_for_block == part.fenced_for_launch;
+  sum.known = graph.join(sum.known, part.known);
+  sum.fenced_for_block = graph.join(sum.fenced_for_block, part.fenced_for_block);
+  sum.fenced_for_launch =
+      fences_agree ? sum.fenced_for_block : graph.join(sum.fenced_for_launch, part.fenced_for_launch);
 }
 
 void BlockOrder::pass_barrier() {
-  barrier_ = now_ = launch_.tick();
+  barrier_ = now_ = tick();
   Mind sum;
   for (const Mind& mind : minds_) {
     pool(sum, mind);
@@ -53,34 +60,38 @@ void BlockOrder::pass_grid_barrier(std::int64_t phase) {
   }
 }
 
-void BlockOrder::pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes) {
-  now_ = launch_.tick();
+void BlockOrder::meet_in_part(std::uint32_t first_thread, std::uint32_t lanes) {
   std::array<Time, abi::kWarpSize> met{};
-  Mind sum;
   for_each_lane(lanes, [&](int lane) {
     std::ranges::transform(met, lanes_met_[first_thread + lane], met.begin(),
                            [](Time left, Time right) { return std::max(left, right); });
     met[lane] = now_;
-    if (!minds_.empty()) {
-      pool(sum, minds_[first_thread + lane]);
-    }
   });
-  for_each_lane(lanes, [&](int lane) {
-    lanes_met_[first_thread + lane] = met;
-    if (!minds_.empty()) {
-      minds_[first_thread + lane] = sum;
-    }
-  });
+  for_each_lane(lanes, [&](int lane) { lanes_met_[first_thread + lane] = met; });
+}
+
+void BlockOrder::pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes) {
+  now_ = tick();
+  if (lanes == UINT32_MAX) {
+    warps_met_[first_thread / abi::kWarpSize] = now_;
+  } else {
+    meet_in_part(first_thread, lanes);
+  }
+  if (!minds_.empty()) {
+    Mind sum;
+    for_each_lane(lanes, [&](int lane) { pool(sum, minds_[first_thread + lane]); });
+    for_each_lane(lanes, [&](int lane) { minds_[first_thread + lane] = sum; });
+  }
 }
 
 void BlockOrder::fence(std::uint32_t thread, ir::FenceScope scope) {
-  now_ = launch_.tick();
+  now_ = tick();
   Mind& mind = minds_[thread];
   KnowledgeGraph& graph = launch_.graph;
   Knowledge done =
       barrier_ == began_ ? mind.known : graph.add(mind.known, Who::Block, first_ / threads_, barrier_);
   for (std::uint32_t lane = 0; !lanes_met_.empty() && lane < abi::kWarpSize; ++lane) {
-    if (const Time met = lanes_met_[thread][lane]; met > barrier_) {
+    if (const Time met = last_meeting(thread, lane); met > barrier_) {
       done = graph.add(done, Who::Thread, first_ + thread - thread % abi::kWarpSize + lane, met);
     }
   }

@@ -3,8 +3,8 @@
 // run.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <utility>
@@ -15,12 +15,10 @@
 
 namespace cudapy::runtime::cpu {
 
-/// What orders threads of different blocks. Only `tick` is thread-safe, so a kernel that has fences or grid
-/// barriers must run on one worker.
+/// What orders threads of different blocks. Only kernels that have fences or grid barriers change it, and
+/// those run on one worker.
 struct LaunchOrder {
-  Time tick();
-
-  std::atomic<Time> clock = 0;
+  Time clock = 1;
   std::int64_t grid_phase = 0;
   Time grid_barrier = 1;  ///< When the last one opened.
   KnowledgeGraph graph;
@@ -32,11 +30,14 @@ struct LaunchOrder {
 class BlockOrder {
  public:
   BlockOrder(LaunchOrder& launch, const ir::Traits& traits, std::uint32_t threads);
+  BlockOrder(const BlockOrder&) = delete;
+  BlockOrder& operator=(const BlockOrder&) = delete;
 
   void begin(std::uint32_t block);
   std::uint32_t threads() const { return threads_; }
   /// When the block last passed a barrier, or else began.
   Time last_barrier() const { return barrier_; }
+  Time last_grid_barrier() const { return launch_.grid_barrier; }
   Trace trace(std::uint32_t thread, std::uint32_t instruction) const {
     return {first_ + thread, now_, instruction};
   }
@@ -90,11 +91,19 @@ class BlockOrder {
   bool met_since(const Trace& earlier, std::uint32_t thread) const {
     const std::uint32_t other = earlier.thread - first_;
     return other < threads_ && (other ^ thread) < abi::kWarpSize &&
-           earlier.time < lanes_met_[thread][other % abi::kWarpSize];
+           earlier.time < last_meeting(thread, other % abi::kWarpSize);
   }
+  Time last_meeting(std::uint32_t thread, std::uint32_t lane) const {
+    return std::max(warps_met_[thread / abi::kWarpSize], lanes_met_[thread][lane]);
+  }
+  Time tick();
   void pool(Mind& sum, const Mind& part);
+  void meet_in_part(std::uint32_t first_thread, std::uint32_t lanes);
 
   LaunchOrder& launch_;
+  Time own_clock_ = 1;
+  Time& clock_;  ///< The launch's, if the times of different blocks are ever compared.
+  bool uses_shared_;
   std::uint32_t threads_;
   std::uint32_t first_ = 0;
   Time began_ = 0;
@@ -103,7 +112,8 @@ class BlockOrder {
   /// For each thread, the time before which it knows each lane of its warp to be done. Empty without warp
   /// ops.
   std::vector<std::array<Time, abi::kWarpSize>> lanes_met_;
-  std::vector<Mind> minds_;  ///< Empty without fences.
+  std::vector<Time> warps_met_;  ///< When all 32 lanes of each last met. That is not entered above.
+  std::vector<Mind> minds_;      ///< Empty without fences.
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -16,17 +16,28 @@ std::uintptr_t page_start(std::uintptr_t address) { return address & -ShadowPage
 
 Slot slot_of(Op op) { return op == Op::Load ? Slot::Read : op == Op::Store ? Slot::Write : Slot::Atomic; }
 
-bool has_warp_barrier(const Code& code) {
-  return std::ranges::any_of(code.instructions,
-                             [](const ir::Inst* inst) { return inst->op == Op::WarpBarrier; });
+/// Whether a `syncwarp` may leave out a lane, by its mask or because the lane has returned.
+bool may_meet_in_part(const ir::Module& module) {
+  const ir::Function& kernel = module.kernel();
+  const bool returns_early = kernel.contains(ir::Function::kBody, [&](const ir::Inst& inst) {
+    return inst.op == Op::Return && &inst != &kernel.exit_of(ir::Function::kBody);
+  });
+  return std::ranges::any_of(module.functions, [&](const ir::Function& function) {
+    return function.contains(ir::Function::kBody, [&](const ir::Inst& inst) {
+      if (inst.op != Op::WarpBarrier) {
+        return false;
+      }
+      return returns_early || function.constant(inst.operands[0]) != ir::Word{UINT32_MAX};
+    });
+  });
 }
 
 /// The lowest lanes, for as long as their elements lie wholly in the page of the first.
 std::uint32_t lanes_in_first_page(const Access& access) {
-  const std::uintptr_t page = page_start(access.addresses[0]);
+  const std::uintptr_t page = page_start(access.address(0));
   std::uint32_t rest = access.lanes;
   while (rest != 0 &&
-         access.addresses[std::countr_zero(rest)] - page <= ShadowPage::kBytes - access.kind.bytes) {
+         access.address(std::countr_zero(rest)) - page <= ShadowPage::kBytes - access.kind.bytes) {
     rest &= rest - 1;
   }
   return access.lanes & ~rest;
@@ -43,7 +54,7 @@ RaceCheck::RaceCheck(const Code& code, const Findings& findings, BlockOrder& ord
       shared_pages_(shared.size() / ShadowPage::kBytes + 1),
       global_pages_(sanitizer.global_memory),
       allowance_(sanitizer.crowds),
-      keeps_crowds_(code.traits.uses_fences || has_warp_barrier(code)) {}
+      keeps_crowds_(code.traits.uses_fences || may_meet_in_part(code.module)) {}
 
 void RaceCheck::look_closely(const Visit& visit, Touch touch, const Trace& earlier) {
   // A compare-and-swap loop starts from a plain read, which it does not trust.
@@ -51,8 +62,7 @@ void RaceCheck::look_closely(const Visit& visit, Touch touch, const Trace& earli
   const bool is_guess =
       std::ranges::count(ops, Op::Load) != 0 && std::ranges::count(ops, Op::CompareSwap) != 0;
   if (!is_guess && !order_.precedes(earlier, touch.thread)) {
-    const std::uintptr_t address =
-        page_start(visit.access.addresses[0]) + touch.cell * visit.page.cell_bytes();
+    const std::uintptr_t address = page_start(visit.access.address(0)) + touch.cell * visit.page.cell_bytes();
     throw findings_.race(earlier, order_.trace(touch.thread, visit.access.instruction),
                          shared_.place_of(address));
   }
@@ -169,7 +179,7 @@ void RaceCheck::check(const Visit& visit) {
   }
 }
 
-// Only its own block reaches shared memory, so nothing from before the block's last barrier can race.
+// Nothing from before a grid barrier can race, nor in shared memory anything from before the block's barrier.
 RaceCheck::HeldPage RaceCheck::hold_page(std::uintptr_t address) {
   if (shared_.contains(address)) {
     ShadowPage& page = shared_pages_[(address - shared_.address()) / ShadowPage::kBytes];
@@ -177,20 +187,38 @@ RaceCheck::HeldPage RaceCheck::hold_page(std::uintptr_t address) {
     return {page, order_.last_barrier(), {}};
   }
   ShadowPage& page = global_pages_.page_of(address);
-  return {page, 1, std::unique_lock(page)};
+  HeldPage held{page, order_.last_grid_barrier(), std::unique_lock(page)};
+  page.begin_period(held.since);
+  return held;
+}
+
+Stripe RaceCheck::stripe_of(const Access& access, std::uintptr_t run_bytes) const {
+  const std::uintptr_t begin = access.address(0) % ShadowPage::kBytes;
+  return {order_.trace(access.first_thread, access.instruction), static_cast<std::uint16_t>(begin),
+          static_cast<std::uint16_t>(begin + run_bytes), static_cast<std::uint16_t>(access.kind.bytes),
+          slot_of(access.kind.op)};
+}
+
+void RaceCheck::follow_run(const Access& leader, std::uint32_t threads) {
+  if (hold_page(leader.first).page.add_unshared(stripe_of(leader, threads * leader.step))) {
+    return;
+  }
+  Access gang = leader;
+  for (std::uint32_t done = 0; done < threads; done += abi::kWarpSize) {
+    gang.first_thread = leader.first_thread + done;
+    gang.first = leader.first + done * leader.step;
+    gang.lanes = UINT32_MAX >> (abi::kWarpSize - std::min<std::uint32_t>(abi::kWarpSize, threads - done));
+    follow_in_page(gang, 0);
+  }
 }
 
 void RaceCheck::follow_in_page(const Access& access, std::uintptr_t run_bytes) {
-  const auto [page, since, lock] = hold_page(access.addresses[0]);
-  const std::uintptr_t begin = access.addresses[0] % ShadowPage::kBytes;
-  if (run_bytes != 0 &&
-      page.add_unshared({order_.trace(access.first_thread, access.instruction),
-                         static_cast<std::uint16_t>(begin), static_cast<std::uint16_t>(begin + run_bytes),
-                         static_cast<std::uint16_t>(access.kind.bytes), slot_of(access.kind.op)})) {
+  const auto [page, since, lock] = hold_page(access.address(0));
+  if (run_bytes != 0 && page.add_unshared(stripe_of(access, run_bytes))) {
     return;
   }
   std::uintptr_t multiple = access.kind.bytes;
-  for_each_lane(access.lanes, [&](int lane) { multiple |= access.addresses[lane]; });
+  for_each_lane(access.lanes, [&](int lane) { multiple |= access.address(lane); });
   page.fit(multiple);
 
   std::array<Touch, abi::kWarpSize> touches;  // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -198,7 +226,7 @@ void RaceCheck::follow_in_page(const Access& access, std::uintptr_t run_bytes) {
   for (std::uintptr_t offset = 0; offset < access.kind.bytes; offset += page.cell_bytes()) {
     std::size_t count = 0;
     for_each_lane(access.lanes, [&](int lane) {
-      const std::uintptr_t cell = (access.addresses[lane] + offset) % ShadowPage::kBytes >> shift;
+      const std::uintptr_t cell = (access.address(lane) + offset) % ShadowPage::kBytes >> shift;
       touches[count++] = {access.first_thread + lane, static_cast<std::uint32_t>(cell)};
     });
     check({access, page, since, std::span(touches).first(count)});
@@ -207,11 +235,12 @@ void RaceCheck::follow_in_page(const Access& access, std::uintptr_t run_bytes) {
 
 // The first lane's element, which is not aligned, ends in the next page.
 void RaceCheck::follow_across_pages(const Access& access) {
-  const std::uintptr_t next_page = page_start(access.addresses[0]) + ShadowPage::kBytes;
+  const std::uintptr_t next_page = page_start(access.address(0)) + ShadowPage::kBytes;
   Access part = access.by(1);
-  part.kind.bytes = static_cast<std::uint32_t>(next_page - access.addresses[0]);
+  part.kind.bytes = static_cast<std::uint32_t>(next_page - access.address(0));
   follow_in_page(part, 0);
-  part.addresses = &next_page;
+  part.addresses = nullptr;
+  part.first = next_page;
   part.kind.bytes = access.kind.bytes - part.kind.bytes;
   follow_in_page(part, 0);
 }
@@ -219,14 +248,18 @@ void RaceCheck::follow_across_pages(const Access& access) {
 void RaceCheck::follow(const Access& access) {
   if (code_.traits.uses_fences && slot_of(access.kind.op) == Slot::Atomic) {
     for_each_lane(access.lanes, [&](int lane) {
-      const std::uintptr_t address = access.addresses[lane];
+      const std::uintptr_t address = access.address(lane);
       order_.exchange(access.first_thread + lane, address,
                       shared_.contains(address) ? BlockOrder::Reach::Block : BlockOrder::Reach::Launch);
     });
   }
   Access rest = access.by(access.lanes);
+  if (rest.is_broadcast() && !keeps_crowds_) {
+    // Where order covers whole warps, whatever races with any of the lanes races with the first or the last.
+    rest.lanes = 1 | std::bit_floor(rest.lanes);
+  }
   const std::uintptr_t run_bytes = rest.run_bytes();
-  if (run_bytes != 0 && rest.addresses[0] % ShadowPage::kBytes + run_bytes <= ShadowPage::kBytes) {
+  if (run_bytes != 0 && rest.address(0) % ShadowPage::kBytes + run_bytes <= ShadowPage::kBytes) {
     follow_in_page(rest, run_bytes);
     return;
   }

@@ -20,6 +20,9 @@ class RaceCheck {
             Sanitizer& sanitizer);
 
   void follow(const Access& access);
+  /// `threads` consecutive threads, of which `leader` has the first, access consecutive elements of one page.
+  /// Not for a kernel that has fences.
+  void follow_run(const Access& leader, std::uint32_t threads);
 
  private:
   /// One thread's access to one cell.
@@ -44,6 +47,7 @@ class RaceCheck {
   };
 
   HeldPage hold_page(std::uintptr_t address);
+  Stripe stripe_of(const Access& access, std::uintptr_t run_bytes) const;
   void follow_across_pages(const Access& access);
   void follow_in_page(const Access& access, std::uintptr_t run_bytes);
   void check(const Visit& visit);

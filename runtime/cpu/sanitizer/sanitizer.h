@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -10,8 +11,8 @@ namespace cudapy::runtime::cpu {
 
 /// What the checks of all the blocks of a launch share.
 struct Sanitizer {
-  /// A thread's number must fit a `Trace`, also when its block is not full.
-  static constexpr double kMaxThreads = 0x1p31;
+  /// A thread's number must fit a `Trace`. Blocks that are not full take `padding` numbers for each thread.
+  static double thread_limit(double padding) { return 0x1p32 / std::max(2.0, padding); }
 
   /// Small launches keep to one worker, so that they always give the same report.
   static bool may_share_work(const ir::Traits& traits, double threads) {

@@ -81,9 +81,9 @@ Trace* ShadowPage::add(Slot slot) {
   return find(slot);
 }
 
-ShadowPage& Shadow::page(std::uintptr_t number) {
+Shadow::Book& Shadow::book(std::uintptr_t number) {
   const std::lock_guard lock(mutex_);
-  return pages_[number];
+  return books_[number];
 }
 
 }  // namespace cudapy::runtime::cpu

@@ -84,32 +84,37 @@ class ShadowPage {
 /// Thread-safe.
 class Shadow {
  public:
-  /// `number` is an address shifted by `ShadowPage::kShift`.
-  ShadowPage& page(std::uintptr_t number);
+  /// Pages are made, and looked up, this many at a time.
+  using Book = std::array<ShadowPage, 32>;
+
+  /// `number` is an address divided by the bytes that a book covers.
+  Book& book(std::uintptr_t number);
 
  private:
   std::mutex mutex_;
-  std::unordered_map<std::uintptr_t, ShadowPage> pages_;
+  std::unordered_map<std::uintptr_t, Book> books_;
 };
 
-/// One worker's way to a `Shadow`, which remembers the pages that it has lately used.
+/// One worker's way to a `Shadow`, which remembers the books that it has lately used.
 class ShadowCache {
  public:
   explicit ShadowCache(Shadow& shadow) : shadow_(shadow) {}
 
   ShadowPage& page_of(std::uintptr_t address) {
-    const std::uintptr_t number = address >> ShadowPage::kShift;
+    constexpr std::uintptr_t kPages = std::tuple_size_v<Shadow::Book>;
+    const std::uintptr_t page = address >> ShadowPage::kShift;
+    const std::uintptr_t number = page / kPages;
     Entry& entry = entries_[number % entries_.size()];
-    if (entry.page == nullptr || entry.number != number) {
-      entry = {number, &shadow_.page(number)};
+    if (entry.book == nullptr || entry.number != number) {
+      entry = {number, &shadow_.book(number)};
     }
-    return *entry.page;
+    return (*entry.book)[page % kPages];
   }
 
  private:
   struct Entry {
     std::uintptr_t number = 0;
-    ShadowPage* page = nullptr;
+    Shadow::Book* book = nullptr;
   };
 
   Shadow& shadow_;

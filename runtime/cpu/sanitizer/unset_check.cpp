@@ -120,7 +120,7 @@ Place UnsetCheck::place_in(const Region& region, std::uintptr_t address) const {
 std::uint32_t UnsetCheck::follow_each_lane(const Access& access) {
   std::uint32_t may_race = access.lanes;
   for_each_lane(access.lanes, [&](int lane) {
-    const std::uintptr_t address = access.addresses[lane];
+    const std::uintptr_t address = access.address(lane);
     Region* region = region_of(access.first_thread, address);
     if (region == nullptr) {
       return;
@@ -137,12 +137,13 @@ std::uint32_t UnsetCheck::follow_each_lane(const Access& access) {
 }
 
 std::uint32_t UnsetCheck::follow(const Access& access) {
-  if (locals_.empty() && shared_is_all_set()) {
+  if (has_nothing_to_find()) {
     return access.lanes;
   }
-  const Access run = access.by(access.lanes);
+  Access run = access.by(access.lanes);
+  run.lanes = run.is_broadcast() ? 1 : run.lanes;
   if (const std::uintptr_t bytes = run.run_bytes(); bytes != 0) {
-    const std::uintptr_t first = run.addresses[0];
+    const std::uintptr_t first = run.address(0);
     Region* region = region_of(access.first_thread, first);
     if (region == nullptr) {
       return access.lanes;

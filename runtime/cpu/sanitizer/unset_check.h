@@ -38,6 +38,7 @@ class UnsetCheck {
   std::uint32_t follow(const Access& access);
 
   bool shared_is_all_set() const { return shared_region_.written.is_full(); }
+  bool has_nothing_to_find() const { return locals_.empty() && shared_is_all_set(); }
   bool locals_are_all_set(std::uint32_t first_thread) const;
   /// Throws the first such read. That is left until here, since a write that races with it may still come,
   /// and would make the better report.

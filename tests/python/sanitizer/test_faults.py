@@ -270,6 +270,27 @@ def syncwarp_that_the_writer_sits_out(x, y):
     y[t] = x[0]  # !
 
 
+@fault("race", block=32)
+def one_reader_returns_before_the_syncwarp(x, y):
+    t = cuda.threadIdx.x
+    y[t] = x[0]  # !
+    if t == 7:
+        return
+    cuda.syncwarp()
+    if t == 0:
+        x[0] = 1  # !
+
+
+@fault("race", block=32)
+def one_reader_is_left_out_of_the_mask(x, y):
+    t = cuda.threadIdx.x
+    y[t] = x[0]  # !
+    if t != 7:
+        cuda.syncwarp(FULL - (1 << 7))
+    if t == 0:
+        x[0] = 1  # !
+
+
 @fault("race")
 def tile_shifted_after_sound_rounds(x, y):
     tile = cuda.shared.array(65, int32)

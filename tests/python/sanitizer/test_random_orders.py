@@ -4,6 +4,7 @@ import collections
 
 import numpy as np
 import pytest
+from support.sanitizer import race_found
 
 import cudapy as cp
 from cudapy import cuda, int32, uint8
@@ -69,16 +70,6 @@ def races_in(actions, places, masks):
     return races
 
 
-def race_found(launch, *args):
-    try:
-        with cp.sanitize():
-            launch(*args)
-    except cp.SanitizerError as error:
-        assert error.kind == "race", error
-        return tuple(thread[0] for thread in error.threads)
-    return None
-
-
 @pytest.mark.parametrize("tuning", ["never", "always"])
 @pytest.mark.parametrize("in_shared", [False, True], ids=["global", "shared"])
 def test_any_lane_that_sits_out_a_syncwarp_is_found(in_shared, tuning):
@@ -114,15 +105,15 @@ def test_any_thread_that_leaves_out_its_fence_is_found(first, last, tuning):
 
 def test_more_reads_than_are_remembered():
     @cp.kernel
-    def read_often(words, sums, wait):
+    def read_often(words, sums, mask):
         for k in range(150_000):
             sums[cp.idx] += words[k % 2]
-        if wait:
-            cuda.syncwarp()
+        if mask:
+            cuda.syncwarp(mask)
         if cp.idx == 0:
             words[0] = 0
 
     words, sums = np.array([1, 2]), np.zeros(LANES, int)
-    assert race_found(read_often[1, LANES], words, sums, True) is None
+    assert race_found(read_often[1, LANES], words, sums, 0xFFFFFFFF) is None
     assert (sums == 225_000).all()
-    assert race_found(read_often[1, LANES], words, sums, False) is not None
+    assert race_found(read_often[1, LANES], words, sums, 0) is not None

@@ -11,6 +11,17 @@ def finding(launch, *args):
     return caught.value
 
 
+def race_found(launch, *args):
+    """The x indices of the two threads, or None."""
+    try:
+        with cp.sanitize():
+            launch(*args)
+    except cp.SanitizerError as error:
+        assert error.kind == "race", error
+        return tuple(thread[0] for thread in error.threads)
+    return None
+
+
 def fill_up_to(array, count):
     for k in range(count):
         array[k] = k
