@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from bench import against_numpy, arrays, cpu, fusion, gpu, runtime, scaling, startup, workload
+from bench import against_numpy, arrays, cpu, fusion, gpu, runtime, sanitizer, scaling, startup, workload
 from bench.harness import Options, Table, UnavailableError
 
 SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
@@ -27,7 +27,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Table]]] = {
     "numpy": against_numpy.run,
     "cpu": cpu.kernels,
     "simulator": cpu.simulator,
-    "sanitizer": cpu.sanitizer,
+    "sanitizer": sanitizer.run,
     "scaling": scaling.run,
     "arrays": arrays.on_gpu,
     "tiles": arrays.tiles,

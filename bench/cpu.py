@@ -1,7 +1,6 @@
-"""Kernel time on the CPU device: against clang with OpenMP, PoCL and Numba's simulator, and under the sanitizer."""
+"""Kernel time on the CPU device: against clang with OpenMP, PoCL and Numba's simulator."""
 
 import functools
-import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,10 +22,10 @@ def _python_launcher(dialect: str, case: Case, args: dict[str, Any]) -> Callable
     return functools.partial(kernel[case.grid, case.block], *args.values())
 
 
-_cudapy_launcher = functools.partial(_python_launcher, "cudapy")
+cudapy_launcher = functools.partial(_python_launcher, "cudapy")
 
 
-def _checked_ms(launcher: Launcher, case: Case, args: dict[str, Any], expected: dict[str, Any]) -> float:
+def checked_ms(launcher: Launcher, case: Case, args: dict[str, Any], expected: dict[str, Any]) -> float:
     launch = launcher(case, args)
     launch()
     launch()
@@ -43,9 +42,9 @@ def _measure(names: Sequence[str], options: Options) -> Iterator[Row]:
         args, expected = case.arguments(), case.reference()
         peer = {"PoCL": opencl.launcher} if case.has_barriers else {"clang": openmp.launcher}
         row: Row = {}
-        for column, launcher in ({"cudapy": _cudapy_launcher} | peer).items():
+        for column, launcher in ({"cudapy": cudapy_launcher} | peer).items():
             if options.wants(column):
-                row[column] = attempt(_checked_ms, launcher, case, args, expected)
+                row[column] = attempt(checked_ms, launcher, case, args, expected)
         time.sleep(SETTLING_SECONDS)
         yield row
 
@@ -65,7 +64,7 @@ def _simulate(names: Sequence[str]) -> Iterator[Row]:
         args, expected = case.arguments(), case.reference()
         simulated = wall_ms(_python_launcher("numba", case, args))
         case.check(args, expected)
-        yield {"cudapy": attempt(_checked_ms, _cudapy_launcher, case, args, expected), "simulator": simulated}
+        yield {"cudapy": attempt(checked_ms, cudapy_launcher, case, args, expected), "simulator": simulated}
 
 
 def simulator(_options: Options) -> Iterator[Table]:
@@ -75,25 +74,4 @@ def simulator(_options: Options) -> Iterator[Table]:
     table = Table("The CPU device against Numba's simulator (ms)", rows)
     table.add_ratio("speed-up", "simulator", "cudapy")
     table.figures = [Figure("speed-up", ratio, at_least=1000) for ratio in table.column("speed-up").values()]
-    yield table
-
-
-def _sanitize(names: Sequence[str], options: Options) -> Iterator[Row]:
-    import cudapy as cp
-
-    for name in names:
-        case = workload.prepare(name, options.size or "cpu")
-        args, expected = case.arguments(), case.reference()
-        plain = attempt(_checked_ms, _cudapy_launcher, case, args, expected)
-        with cp.sanitize():
-            sanitized = attempt(_checked_ms, _cudapy_launcher, case, args, expected)
-        yield {"plain": plain, "sanitized": sanitized}
-
-
-def sanitizer(options: Options) -> Iterator[Table]:
-    """CPU kernel time under the sanitizer, against the time without it."""
-    table = Table("The sanitizer's cost (ms)", isolated(_sanitize, options.workloads, options, env=ON_CPU))
-    table.add_ratio("sanitized / plain", "sanitized", "plain")
-    table.condense("sanitized / plain, geometric mean", statistics.geometric_mean, "sanitized / plain")
-    table.condense("sanitized / plain, worst", max, "sanitized / plain", at_most=30)
     yield table
