@@ -132,6 +132,7 @@ class FunctionVerifier {
     }
     switch (inst.op) {
       case Op::Address:
+      case Op::Renew:
         return is_index(inst.attribute, module_.allocations.size());
       case Op::Asm:
         return is_index(inst.attribute, module_.snippets.size());

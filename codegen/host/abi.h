@@ -110,6 +110,8 @@ inline constexpr AccessHook kAccess{"cudapy.access"};
 inline constexpr AccessHook kQuietAccess{"cudapy.quiet_access"};
 inline constexpr Hook<void(Strand* strand, std::int64_t instruction, std::uint32_t lanes)> kFence{
     "cudapy.fence"};
+inline constexpr Hook<void(Strand* strand, std::int64_t instruction, std::uint32_t lanes)> kRenew{
+    "cudapy.renew"};
 /// A warp operation of a gang, which does not stop for it. `mask` is the operation's own.
 inline constexpr Hook<void(Strand* strand, std::int64_t instruction, std::uint32_t mask, std::uint32_t lanes)>
     kGangMeeting{"cudapy.gang_meeting"};

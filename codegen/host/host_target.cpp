@@ -141,6 +141,9 @@ Results HostTarget::effect(const ir::Function& function, const ir::Inst& inst, O
     case Op::Fence:
       fence(inst, builder_.getTrue());
       return {};
+    case Op::Renew:
+      renew(inst, builder_.getTrue());
+      return {};
     case Op::Barrier:
     case Op::GridBarrier:
       suspend(numbers_.at(&inst));
@@ -187,6 +190,12 @@ void HostTarget::fence(const ir::Inst& inst, Value* mask) {
   const bool in_block = inst.attribute_as<ir::FenceScope>() == ir::FenceScope::Block;
   builder_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent,
                        in_block ? llvm::SyncScope::SingleThread : llvm::SyncScope::System);
+}
+
+void HostTarget::renew(const ir::Inst& inst, Value* mask) {
+  if (device_.sanitize) {
+    tell_sanitizer(kRenew.name, inst, {}, mask);
+  }
 }
 
 Value* HostTarget::barrier(const ir::Inst& inst, Value* condition, llvm::function_ref<Value*(Value*)> count) {

@@ -50,6 +50,7 @@ class HostTarget : public Target {
   void observe_presence(llvm::Value* mask);
   /// For the lanes of a mask.
   void fence(const ir::Inst& inst, llvm::Value* mask);
+  void renew(const ir::Inst& inst, llvm::Value* mask);
 
   std::vector<llvm::Type*> context_types() const override { return {builder_.getPtrTy()}; }
   void begin_function(Operands context) override { strand_ = context[0]; }

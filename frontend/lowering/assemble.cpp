@@ -2,6 +2,8 @@
 
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/names.h"
+#include "ir/analysis/renewals.h"
+#include "ir/passes/prune.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -89,6 +91,8 @@ class Assembler {
     } else if (inst.op == ir::Op::Address) {
       count_local_bytes(inst);
       inst.attribute = allocations_(inst.attribute);
+    } else if (inst.op == ir::Op::Renew) {
+      inst.attribute = allocations_(inst.attribute);
     } else if (inst.op == ir::Op::Asm) {
       inst.attribute = snippets_(inst.attribute);
     } else if (ir::info(inst.op).attribute == ir::AttributeKind::Site && inst.attribute != ir::kNoSite) {
@@ -116,9 +120,25 @@ class Assembler {
   std::int64_t local_bytes_ = 0;
 };
 
+void refuse_kept_local_arrays(Context& context, ir::Module module) {
+  ir::prune(module, ir::UnusedLoads::Keep);
+  if (const std::optional<ir::Inst> renewal = ir::find_renewal_in_use(module)) {
+    throw context.error(renewal->location,
+                        "this array is made in a loop while the one from an earlier iteration is still in "
+                        "use, and the two would share their memory; make two arrays before the loop, and "
+                        "swap them or copy from one to the other");
+  }
+}
+
 }  // namespace
 
-ir::Module assemble(Context& context) { return Assembler(context).run(); }
+ir::Module assemble(Context& context) {
+  ir::Module module = Assembler(context).run();
+  if (ir::renews_in_a_loop(module)) {
+    refuse_kept_local_arrays(context, module);
+  }
+  return module;
+}
 
 void describe_array(ir::Module& module, const std::string& name, const DType& dtype, int rank) {
   using Role = ir::Param::Role;

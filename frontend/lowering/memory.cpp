@@ -234,6 +234,7 @@ View allocate(Context& context, ir::Space space, const DType& dtype, const std::
   std::int64_t index = 0;
   if (space == ir::Space::Local) {
     index = add_allocation(context, space, bytes);
+    context.code().effect(Op::Renew, {}, index);
   } else {
     const auto [known, is_new] = context.shared_allocations.try_emplace(key);
     index = known->second = is_new ? add_allocation(context, space, bytes) : known->second;

@@ -55,6 +55,7 @@ std::vector<abi::Symbol> Block::hooks() {
           abi::kQuietAccess.bind(tell_check<&BlockCheck::quiet_access>),
           abi::kGangMeeting.bind(tell_check<&BlockCheck::gang_meeting>),
           abi::kFence.bind(tell_check<&BlockCheck::fence>),
+          abi::kRenew.bind(tell_check<&BlockCheck::renew>),
           abi::kLocal.bind(tell_check<&BlockCheck::local>)};
 }
 

@@ -40,6 +40,8 @@ void GangInstructions::emit(const Inst& inst, Value* mask) {
                builder_.CreateAnd(mask, builder_.CreateNot(values_.mask_of(values_[inst.operands[0]]))));
   } else if (inst.op == Op::Fence) {
     target_.fence(inst, mask);
+  } else if (inst.op == Op::Renew) {
+    target_.renew(inst, mask);
   }
 }
 

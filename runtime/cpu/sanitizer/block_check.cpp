@@ -97,9 +97,14 @@ void BlockCheck::local(Strand& strand, std::int64_t allocation, std::uintptr_t a
   strand.locals_are_set = 0;
 }
 
+void BlockCheck::renew(Strand& strand, std::int64_t instruction, std::uint32_t lanes) {
+  unset_.renew_local(thread_of(strand), strand.lanes, code_.instructions[instruction]->attribute, lanes);
+  strand.locals_are_set = 0;
+}
+
 void BlockCheck::fence(const Strand& strand, std::int64_t instruction, std::uint32_t lanes) {
   const auto scope = code_.instructions[instruction]->attribute_as<ir::FenceScope>();
-  for_each_lane(lanes, [&](int lane) { order_.fence(thread_of(strand) + lane, scope); });
+  order_.fence(thread_of(strand), lanes, scope);
 }
 
 // The lanes that are not here have returned, so none can be missed.

@@ -29,6 +29,7 @@ class BlockCheck {
   void quiet_access(abi::Strand& strand, std::int64_t instruction, const std::uintptr_t* addresses,
                     std::uintptr_t first, std::uintptr_t step, std::uint32_t lanes);
   void local(abi::Strand& strand, std::int64_t allocation, std::uintptr_t address, std::int64_t grain);
+  void renew(abi::Strand& strand, std::int64_t instruction, std::uint32_t lanes);
   void fence(const abi::Strand& strand, std::int64_t instruction, std::uint32_t lanes);
   void gang_meeting(const abi::Strand& strand, std::int64_t instruction, std::uint32_t mask,
                     std::uint32_t lanes);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/cpu/code.h"
+
 namespace cudapy::runtime::cpu {
 
 Knowledge KnowledgeGraph::add(Knowledge known, Who who, std::uint32_t number, Time until) {
@@ -25,7 +27,7 @@ void KnowledgeGraph::meet(Knowledge part) {
   }
 }
 
-bool KnowledgeGraph::includes(Knowledge known, const Trace& access, std::uint32_t block) {
+bool KnowledgeGraph::includes(Knowledge known, const Trace& access, std::uint32_t block_threads) {
   if (nodes_[known].latest <= access.time) {
     return false;
   }
@@ -35,8 +37,10 @@ bool KnowledgeGraph::includes(Knowledge known, const Trace& access, std::uint32_
     meet(known);
   }
   const Time& thread_until = search_->until[key(Who::Thread, access.thread)];
-  const Time& block_until = search_->until[key(Who::Block, block)];
-  while (std::max(thread_until, block_until) <= access.time) {
+  const std::uint32_t in_block = access.thread % block_threads;
+  const Time& warp_until = search_->until[key(Who::Warp, access.thread - in_block % abi::kWarpSize)];
+  const Time& block_until = search_->until[key(Who::Block, access.thread - in_block)];
+  while (std::max({thread_until, warp_until, block_until}) <= access.time) {
     if (search_->frontier.empty() || search_->frontier.top().first <= access.time) {
       return false;
     }

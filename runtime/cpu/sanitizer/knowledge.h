@@ -19,13 +19,13 @@ using Knowledge = std::uint32_t;
 /// time at each lock, in proportion to the launch.
 class KnowledgeGraph {
  public:
-  enum class Who : std::uint8_t { Nobody, Thread, Block };
+  enum class Who : std::uint8_t { Nobody, Thread, Warp, Block };
 
-  /// `known`, and all that a thread or a block did before `until`.
+  /// `known`, and all that a thread, a warp or a block did before `until`. Each goes by its first thread.
   Knowledge add(Knowledge known, Who who, std::uint32_t number, Time until);
   Knowledge join(Knowledge left, Knowledge right);
 
-  bool includes(Knowledge known, const Trace& access, std::uint32_t block);
+  bool includes(Knowledge known, const Trace& access, std::uint32_t block_threads);
 
  private:
   struct Node {

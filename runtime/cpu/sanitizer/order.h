@@ -48,22 +48,32 @@ class BlockOrder {
     std::uint32_t threads;
     Time block;
     Time grid;
+    Time warp;
 
     bool put_first(const Trace& earlier, std::uint32_t thread) const {
       const std::uint32_t other = earlier.thread - first;
-      return other < threads ? earlier.time < block || other == thread : earlier.time < grid;
+      if (other >= threads) {
+        return earlier.time < grid;
+      }
+      return earlier.time < block || other == thread ||
+             (earlier.time < warp && (other ^ thread) < abi::kWarpSize);
     }
   };
-  Barriers barriers() const { return {first_, threads_, barrier_, launch_.grid_barrier}; }
+  /// For the threads of a strand, one of which is given.
+  Barriers barriers(std::uint32_t thread) const {
+    return {first_, threads_, barrier_, launch_.grid_barrier,
+            warps_met_.empty() ? 0 : warps_met_[thread / abi::kWarpSize]};
+  }
 
-  /// Whether barriers of any kind, or being the same thread, put `earlier` before what `thread` does now.
-  bool plainly_precedes(const Trace& earlier, std::uint32_t thread) const {
-    return barriers().put_first(earlier, thread) || (!lanes_met_.empty() && met_since(earlier, thread));
+  /// Whether a `syncwarp` of only some lanes puts `earlier` before what `thread` does now.
+  bool met_since(const Trace& earlier, std::uint32_t thread) const {
+    const std::uint32_t other = earlier.thread - first_;
+    return earlier.time < partial_meeting_ && other < threads_ && (other ^ thread) < abi::kWarpSize &&
+           earlier.time < lanes_met_[thread][other % abi::kWarpSize];
   }
   bool precedes(const Trace& earlier, std::uint32_t thread) {
-    return plainly_precedes(earlier, thread) ||
-           (!minds_.empty() &&
-            launch_.graph.includes(minds_[thread].known, earlier, earlier.thread / threads_));
+    return barriers(thread).put_first(earlier, thread) || met_since(earlier, thread) ||
+           (!minds_.empty() && launch_.graph.includes(minds_[thread].known, earlier, threads_));
   }
   /// 0 within the thread's warp, 1 within its block, and 2 beyond.
   int distance(const Trace& access, std::uint32_t thread) const {
@@ -74,7 +84,7 @@ class BlockOrder {
   void pass_barrier();
   void pass_grid_barrier(std::int64_t phase);
   void pass_warp_barrier(std::uint32_t first_thread, std::uint32_t lanes);
-  void fence(std::uint32_t thread, ir::FenceScope scope);
+  void fence(std::uint32_t first_thread, std::uint32_t lanes, ir::FenceScope scope);
   /// Who can touch an address. Other blocks have their own shared memory at the same addresses.
   enum class Reach : std::uint8_t { Block, Launch };
   /// An atomic operation publishes what its thread has fenced, and learns what others have published there.
@@ -86,19 +96,22 @@ class BlockOrder {
     Knowledge known = 0;
     Knowledge fenced_for_block = 0;
     Knowledge fenced_for_launch = 0;
+    friend bool operator==(const Mind&, const Mind&) = default;
   };
 
-  bool met_since(const Trace& earlier, std::uint32_t thread) const {
-    const std::uint32_t other = earlier.thread - first_;
-    return other < threads_ && (other ^ thread) < abi::kWarpSize &&
-           earlier.time < last_meeting(thread, other % abi::kWarpSize);
-  }
-  Time last_meeting(std::uint32_t thread, std::uint32_t lane) const {
-    return std::max(warps_met_[thread / abi::kWarpSize], lanes_met_[thread][lane]);
-  }
+  struct Fence {
+    Knowledge known = 0;  ///< What its thread then knew of others.
+    Time time = 0;        ///< Zero stands for none.
+    ir::FenceScope scope{};
+  };
+
   Time tick();
   void pool(Mind& sum, const Mind& part);
   void meet_in_part(std::uint32_t first_thread, std::uint32_t lanes);
+  Knowledge known_of_others(std::uint32_t thread);
+  /// `thread` is the first of `who`.
+  void enter(Mind& mind, const Fence& fence, KnowledgeGraph::Who who, std::uint32_t thread);
+  void settle_warp_fence(std::uint32_t thread);
 
   LaunchOrder& launch_;
   Time own_clock_ = 1;
@@ -114,6 +127,10 @@ class BlockOrder {
   std::vector<std::array<Time, abi::kWarpSize>> lanes_met_;
   std::vector<Time> warps_met_;  ///< When all 32 lanes of each last met. That is not entered above.
   std::vector<Mind> minds_;      ///< Empty without fences.
+  /// For each warp, a fence that all its lanes did with one mind, and that is not yet entered in theirs. A
+  /// barrier often comes next, and then one node serves for all.
+  std::vector<Fence> warp_fences_;
+  Time partial_meeting_ = 0;  ///< The last in any warp.
 };
 
 }  // namespace cudapy::runtime::cpu

@@ -73,7 +73,7 @@ void RaceCheck::check_against(const Visit& visit, Slot slot) {
   if (traces == nullptr) {
     return;
   }
-  const BlockOrder::Barriers barriers = order_.barriers();
+  const BlockOrder::Barriers barriers = order_.barriers(visit.access.first_thread);
   for (const Touch touch : visit.touches) {
     const Trace& earlier = traces[touch.cell];
     if (earlier.time >= visit.since && !barriers.put_first(earlier, touch.thread)) [[unlikely]] {
@@ -105,7 +105,7 @@ void RaceCheck::check_against_crowd(const Visit& visit) {
 }
 
 void RaceCheck::write(const Visit& visit) {
-  const BlockOrder::Barriers barriers = order_.barriers();
+  const BlockOrder::Barriers barriers = order_.barriers(visit.access.first_thread);
   const Trace model = order_.trace(0, visit.access.instruction);
   const Time since = visit.since;
   Trace* writes = visit.page.get(Slot::Write);
@@ -133,14 +133,13 @@ void RaceCheck::displace(const Visit& visit, Touch touch, Slot slot, const Trace
 }
 
 void RaceCheck::remember(const Visit& visit, Slot slot, Slot other_slot) {
-  const BlockOrder::Barriers barriers = order_.barriers();
+  const BlockOrder::Barriers barriers = order_.barriers(visit.access.first_thread);
   const Trace model = order_.trace(0, visit.access.instruction);
   const Time since = visit.since;
   Trace* firsts = visit.page.get(slot);
   for (const Touch touch : visit.touches) {
     const auto is_spent = [&](const Trace& old) {
-      return old.time < since || barriers.put_first(old, touch.thread) ||
-             (code_.traits.uses_warps && order_.plainly_precedes(old, touch.thread));
+      return old.time < since || barriers.put_first(old, touch.thread) || order_.met_since(old, touch.thread);
     };
     Trace* place = &firsts[touch.cell];
     if (!is_spent(*place)) {

@@ -37,6 +37,13 @@ void WrittenBytes::add(std::uintptr_t offset, std::uintptr_t bytes) {
   });
 }
 
+void WrittenBytes::remove(std::uintptr_t offset, std::uintptr_t bytes) {
+  for_each_word(offset, bytes, [&](std::uintptr_t word, std::uint64_t mask) {
+    missing_ += std::popcount(mask & bits_[word]);
+    bits_[word] &= ~mask;
+  });
+}
+
 bool WrittenBytes::includes(std::uintptr_t offset, std::uintptr_t bytes) const {
   std::uint64_t absent = 0;
   for_each_word(offset, bytes,
@@ -73,6 +80,26 @@ void UnsetCheck::add_local(std::uint32_t first_thread, std::int64_t threads, std
   });
   locals_[first_thread].push_back({address, size, allocation, grain});
   locals_[first_thread].back().written.reset(size, bytes * threads);
+}
+
+void UnsetCheck::renew_local(std::uint32_t first_thread, std::int64_t threads, std::size_t allocation,
+                             std::uint32_t lanes) {
+  if (locals_.empty()) {
+    return;
+  }
+  std::vector<Region>& locals = locals_[first_thread];
+  const auto local = std::find_if(locals.rbegin(), locals.rend(),
+                                  [&](const Region& region) { return region.allocation == allocation; });
+  if (local == locals.rend()) {
+    return;
+  }
+  if (std::popcount(lanes) == threads) {
+    local->written.reset(local->size, code_.module.allocations[allocation].bytes * threads);
+    return;
+  }
+  for (std::uintptr_t turn = 0; turn < local->size; turn += local->grain * code_.description.lanes) {
+    for_each_lane(lanes, [&](int lane) { local->written.remove(turn + lane * local->grain, local->grain); });
+  }
 }
 
 bool UnsetCheck::locals_are_all_set(std::uint32_t first_thread) const {

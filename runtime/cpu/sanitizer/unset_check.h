@@ -17,6 +17,7 @@ class WrittenBytes {
   /// Forgets all writes. `in_use` of the `size` bytes belong to arrays, and the rest are padding.
   void reset(std::uintptr_t size, std::int64_t in_use);
   void add(std::uintptr_t offset, std::uintptr_t bytes);
+  void remove(std::uintptr_t offset, std::uintptr_t bytes);
   bool includes(std::uintptr_t offset, std::uintptr_t bytes) const;
   bool is_full() const { return missing_ == 0; }
 
@@ -34,6 +35,9 @@ class UnsetCheck {
   /// A strand, named by its first thread, has made room for a local array. See `abi::kLocal`.
   void add_local(std::uint32_t first_thread, std::int64_t threads, std::size_t allocation,
                  std::uintptr_t address, std::uintptr_t grain);
+  /// Forgets what some of its lanes have written there.
+  void renew_local(std::uint32_t first_thread, std::int64_t threads, std::size_t allocation,
+                   std::uint32_t lanes);
   /// Gives the lanes whose access is not to local memory.
   std::uint32_t follow(const Access& access);
 

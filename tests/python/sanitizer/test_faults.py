@@ -365,6 +365,24 @@ def local_array_left_by_another_thread(x, y):
 
 
 @fault("uninitialized")
+def local_array_left_by_the_last_iteration(x, y):
+    for k in range(3):
+        own = cuda.local.array(2, int32)
+        if k == 0:
+            own[0] = 1
+        y[cuda.grid(1)] += own[0]  # !
+
+
+@fault("uninitialized")
+def local_array_that_one_thread_makes_twice(x, y):
+    i = cuda.grid(1)
+    for k in range(2 if i == 37 else 1):
+        own = cuda.local.array(4, int32)
+        fill_up_to(own, 4 - k)
+        y[i] += own[3]  # !
+
+
+@fault("uninitialized")
 def one_thread_fills_too_little(x, y):
     own = cuda.local.array(4, int32)
     fill_up_to(own, 3 if cuda.grid(1) == 37 else 4)
