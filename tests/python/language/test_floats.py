@@ -6,7 +6,7 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
-from support import assert_same_bits
+from support import TUNINGS, assert_same_bits
 from support.oracle import check, pairs, run, types, values
 
 import cudapy as cp
@@ -38,6 +38,37 @@ def test_arithmetic_has_numpys_bits(dtype):
     with np.errstate(all="ignore"):
         for actual, expected in zip(run(f, a, b, fma=False), f(a, b), strict=True):
             assert_same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+@pytest.mark.parametrize("real", [np.float16, np.float32, np.float64])
+def test_a_choice_between_zeros_keeps_the_sign(real, zero, tuning):
+    z = real(zero)
+
+    def choices(x):
+        return (
+            max(z, x),
+            max(x, z),
+            min(z, x),
+            min(x, z),
+            x if x <= z else z,
+            x if x >= z else z,
+            z if x <= z else x,
+            z if x >= z else x,
+        )
+
+    @cp.kernel(tuning=tuning)
+    def k(x, n, out):
+        never_nan = -real(n[cp.idx])
+        for column, choice in enumerate(choices(x[cp.idx]) + choices(never_nan)):
+            out[cp.idx, column] = choice
+
+    x = np.array(SPECIAL, real)
+    n = np.arange(len(x), dtype=np.int8) - 3
+    out = np.ones((len(x), 16), real)
+    k(len(x))(x, n, out)
+    assert_same_bits(out, np.array([choices(a) + choices(-real(b)) for a, b in zip(x, n, strict=True)]))
 
 
 def test_promotion():

@@ -138,6 +138,18 @@ def test_a_check_brings_no_fence_to_slow_the_atomics():
     assert not re.search(r"^\s*(membar|fence)", ptx, re.MULTILINE)
 
 
+@pytest.mark.parametrize(
+    ("choose", "bound", "agrees"),
+    [(max, 0.0, True), (max, -0.0, False), (min, 0.0, False), (min, 1.0, True)],
+)
+def test_min_and_max_are_instructions_only_where_zeros_come_out_the_same(choose, bound, agrees):
+    @cp.kernel
+    def clip(x):
+        x[cp.idx] = choose(bound, x[cp.idx])
+
+    assert (f"{choose.__name__}.f32" in clip(1).ptx(floats(1))) == agrees
+
+
 def test_the_driver_may_not_unroll_a_loop_to_a_negated_bound():
     @cp.kernel(tuning="never")
     def count(n, sign, out):

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "codegen/emit/unit.h"
+
+namespace cudapy::codegen::nvptx {
+
+/// LLVM turns `x if x < 0.0 else 0.0` and its like into PTX's `min` and `max`, for which -0.0 is less than
+/// 0.0. This hides the choices that two zeros could then get wrong. Run it after optimising.
+void protect_signed_zeros(Unit& unit);
+
+}  // namespace cudapy::codegen::nvptx
