@@ -10,6 +10,7 @@
 #include "codegen/nvptx/gpu_target.h"
 #include "codegen/nvptx/libdevice.h"
 #include "codegen/nvptx/negated_bounds.h"
+#include "codegen/nvptx/parameter_choices.h"
 #include "codegen/nvptx/signed_zeros.h"
 
 namespace cudapy::codegen::nvptx {
@@ -75,6 +76,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar));
   protect_float_bits(unit);
   protect_negated_bounds(unit);
+  protect_parameter_choices(unit);
   protect_signed_zeros(unit);
   return unit.finish();
 }

@@ -150,6 +150,21 @@ def test_min_and_max_are_instructions_only_where_zeros_come_out_the_same(choose,
     assert (f"{choose.__name__}.f32" in clip(1).ptx(floats(1))) == agrees
 
 
+@pytest.mark.parametrize("scale", [1, 3])
+@pytest.mark.parametrize("number", [np.int32, np.int64, np.float32])
+def test_a_parameter_that_is_compared_and_combined_is_copied_for_the_driver(number, scale):
+    @cp.kernel(tuning="plain")
+    def choose(a, b, c, out):
+        out[0] = scale * a - b if (b if c is None else c) > 0 else 0
+
+    out = np.zeros(1, number)
+    assert "0x3210" in choose(1).ptx(number(7), number(2), None, out)
+    assert "0x3210" not in choose(1).ptx(number(7), number(2), number(1), out)
+    for b, expected in ((2, scale * 7 - 2), (-2, 0)):
+        choose(1)(number(7), number(b), None, out)
+        assert out[0] == expected
+
+
 def test_the_driver_may_not_unroll_a_loop_to_a_negated_bound():
     @cp.kernel(tuning="never")
     def count(n, sign, out):
