@@ -11,6 +11,7 @@
 #include "codegen/nvptx/libdevice.h"
 #include "codegen/nvptx/negated_bounds.h"
 #include "codegen/nvptx/parameter_choices.h"
+#include "codegen/nvptx/shifts.h"
 #include "codegen/nvptx/signed_zeros.h"
 
 namespace cudapy::codegen::nvptx {
@@ -77,6 +78,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   protect_float_bits(unit);
   protect_negated_bounds(unit);
   protect_parameter_choices(unit);
+  protect_shifts(unit);
   protect_signed_zeros(unit);
   return unit.finish();
 }

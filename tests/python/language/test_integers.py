@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support import TUNINGS
 from support.oracle import check, pairs, types, values
 
 import cudapy as cp
@@ -70,6 +71,37 @@ def test_uint64_never_becomes_a_float():
 @pytest.mark.parametrize("dtype", ["i8", "u8", "i1"])
 def test_shifts(dtype):
     check(lambda a, n: (a << n, a >> n), *pairs(edges(dtype), [0, 1, 31, 32, 63, 64, 65, 1000]))
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_shift_reads_all_of_its_count(tuning):
+    @cp.kernel(tuning=tuning)
+    def k(x, counts, wide, narrow):
+        a, n = x[cp.idx], counts[cp.idx]
+        wide[0, cp.idx] = a << n
+        wide[1, cp.idx] = uint64(a) >> n
+        wide[2, cp.idx] = a << n if uint64(n) < 64 else 0
+        narrow[0, cp.idx] = a << n
+        narrow[1, cp.idx] = uint32(a) >> n
+
+    counts = np.array([2, 2**32, 2**32 + 1, 2**53 + 2, 2**62, 64, 256, 2**16])
+    wide, narrow = np.ones((3, 8), np.int64), np.ones((2, 8), np.int32)
+    k(8)(np.full(8, 12), counts, wide, narrow)
+    assert wide.tolist() == [[first] + [0] * 7 for first in (48, 3, 48)]
+    assert narrow.tolist() == wide[:2].tolist()
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_shift_into_the_sign_bit_keeps_its_sign(tuning):
+    @cp.kernel(tuning=tuning)
+    def k(x, out):
+        n = x[cp.idx]
+        if -1 <= n <= 0:
+            out[cp.idx] = n << 31
+
+    out = np.ones(4, np.int64)
+    k(4)(np.arange(-2, 2, dtype=np.int32), out)
+    assert out.tolist() == [1, -(2**31), 0, 1]
 
 
 def test_true_division():

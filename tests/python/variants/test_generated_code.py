@@ -165,6 +165,27 @@ def test_a_parameter_that_is_compared_and_combined_is_copied_for_the_driver(numb
         assert out[0] == expected
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_shift_keeps_the_test_of_a_64_bit_count(dtype):
+    @cp.kernel(tuning="plain")
+    def shift(counts, out):
+        out[0] = 12 << counts[0]
+
+    assert "selp" in shift(1).ptx(np.empty(1, np.uint64), np.empty(1, dtype))
+
+
+def test_a_shift_into_the_sign_bit_does_not_become_a_product():
+    @cp.kernel(tuning="always")
+    def shift(x, out):
+        n = x[cp.idx]
+        if -1 <= n <= 0:
+            out[cp.idx] = n << 31
+
+    ptx = shift(4).ptx(np.empty(4, np.int32), np.empty(4, np.int64))
+    assert "shl.b32" in ptx
+    assert not re.search(r"mul\.wide.*-2147483648", ptx)
+
+
 def test_the_driver_may_not_unroll_a_loop_to_a_negated_bound():
     @cp.kernel(tuning="never")
     def count(n, sign, out):

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "codegen/emit/unit.h"
+
+namespace cudapy::codegen::nvptx {
+
+/// LLVM 22 selects two kinds of shift wrongly, and this hides both from it. Run it after optimising.
+/// - It drops the test from `x << n if n < 64 else 0` because PTX's shifts give 0 by themselves, but those
+///   read only the low 32 bits of `n`.
+/// - It widens a shift into the sign bit that cannot overflow as a product with -2**31, which has the wrong
+///   sign.
+void protect_shifts(Unit& unit);
+
+}  // namespace cudapy::codegen::nvptx
