@@ -88,10 +88,21 @@ void StatusWriter::finish() {
   write_record(site, words, gather_all(&Failure::thread));
   builder.Insert(exit);
 
+  // Were `shared` the only way out, a warp would gather there: lanes that had failed would wait for the
+  // others to pass their barriers and fail too, and a later failure could be the one recorded.
+  llvm::BasicBlock* forestalled = nullptr;
+  if (unit_->traits().uses_barriers) {
+    forestalled = new_block(builder, "forestalled");
+    exit->clone()->insertInto(forestalled, forestalled->end());
+  }
   for (const Failure& failure : failures_) {
     failure.block->getTerminator()->eraseFromParent();
     builder.SetInsertPoint(failure.block);
-    builder.CreateBr(shared);
+    if (forestalled != nullptr) {
+      builder.CreateCondBr(poll(), forestalled, shared);
+    } else {
+      builder.CreateBr(shared);
+    }
   }
 }
 

@@ -211,6 +211,19 @@ def test_shared_atomics(kernel):
     np.testing.assert_array_equal(counts, np.bincount(data))
 
 
+@pytest.mark.parametrize("threads", [32, 256])
+def test_a_failure_before_a_barrier_is_raised_and_not_one_after_it(kernel, threads):
+    @kernel
+    def fall(x):
+        x[cuda.threadIdx.x % 32] = 1
+        cuda.syncthreads()
+        raise ValueError("too late")
+
+    with pytest.raises(IndexError):
+        fall[1, threads](np.zeros(9))
+        cp.synchronize()
+
+
 def test_a_failed_check_does_not_strand_the_threads_at_a_barrier(kernel):
     @kernel
     def fall(x):
