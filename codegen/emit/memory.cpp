@@ -100,13 +100,17 @@ Results Memory::access(const ir::Function& function, const ir::Inst& inst, Value
     store(payload, address, alignment, values);
     return {};
   }
-  if (target_.is_uncontended(function, inst.operands[0])) {
-    return {update_alone(inst, payload.type, address, values)};
+  const auto alone = [&] { return update_alone(inst, payload.type, address, values); };
+  const auto atomically = [&] {
+    return inst.op == ir::Op::CompareSwap
+               ? compare_swap(address, values[0], values[1])
+               : update_atomically(inst.attribute_as<ir::AtomicOp>(), payload.type, address, values[0]);
+  };
+  Value* uncontended = target_.is_uncontended(function, inst.operands[0], address);
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(uncontended)) {
+    return {known->isOne() ? alone() : atomically()};
   }
-  if (inst.op == ir::Op::CompareSwap) {
-    return {compare_swap(address, values[0], values[1])};
-  }
-  return {update_atomically(inst.attribute_as<ir::AtomicOp>(), payload.type, address, values[0])};
+  return {usually(builder_, builder_.CreateNot(uncontended), atomically, alone)};
 }
 
 Results Memory::load(Payload payload, Value* address, llvm::Align alignment) {

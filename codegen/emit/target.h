@@ -58,10 +58,10 @@ class Target {
   virtual void observe_return(const ir::Inst& /*exit*/) {}
   /// Called once in each function for each `Local` allocation that it uses.
   virtual void observe_local(std::size_t /*allocation*/, llvm::Value* /*address*/) {}
-  /// Whether no other thread can run while this one updates memory through `pointer`.
-  virtual bool is_uncontended(const ir::Function& /*function*/, ir::ValueId /*pointer*/) const {
-    return false;
-  }
+  /// Whether no other thread can reach `address`, an offset from `pointer`, while this one updates it. The
+  /// answer is a constant unless it is known only at run time.
+  virtual llvm::Value* is_uncontended(const ir::Function& function, ir::ValueId pointer,
+                                      llvm::Value* address) = 0;
 };
 
 }  // namespace cudapy::codegen

@@ -324,9 +324,9 @@ void HostTarget::observe_presence(Value* mask) {
   }
 }
 
-bool HostTarget::is_uncontended(const ir::Function& function, ir::ValueId pointer) const {
+Value* HostTarget::is_uncontended(const ir::Function& function, ir::ValueId pointer, Value* /*address*/) {
   const ir::Origins& origins = origins_.of(pointer, &function - unit_.source().functions.data());
-  return origins.params.empty() && !origins.loaded && !origins.allocations.empty();
+  return unit_.builder().getInt1(origins.params.empty() && !origins.loaded && !origins.allocations.empty());
 }
 
 }  // namespace cudapy::codegen::host

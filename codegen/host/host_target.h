@@ -68,7 +68,8 @@ class HostTarget : public Target {
   void observe(const ir::Function& function, const ir::Inst& access, llvm::Value* address) override;
   void observe_return(const ir::Inst& exit) override;
   void observe_local(std::size_t allocation, llvm::Value* address) override;
-  bool is_uncontended(const ir::Function& function, ir::ValueId pointer) const override;
+  llvm::Value* is_uncontended(const ir::Function& function, ir::ValueId pointer,
+                              llvm::Value* address) override;
 
  private:
   llvm::Value* query_word(ir::Op op, int axis);

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
+#include <algorithm>
+
 #include "codegen/nvptx/address_spaces.h"
 #include "codegen/nvptx/grid_barrier.h"
 #include "codegen/nvptx/inline_ptx.h"
@@ -149,6 +151,27 @@ Results GpuTarget::effect(const ir::Function& function, const ir::Inst& inst, Op
     default:
       return emit_collective(builder, inst, operands, arrival_);
   }
+}
+
+// PTX has no atomics on local memory, and one on a generic address that points there kills the context.
+Value* GpuTarget::is_uncontended(const ir::Function& function, ir::ValueId pointer, Value* address) {
+  Builder& builder = unit_.builder();
+  const ir::Module& source = unit_.source();
+  if (!unit_.traits().uses_local) {
+    return builder.getFalse();
+  }
+  if (!origins_) {
+    origins_.emplace(source);
+  }
+  const ir::Origins& origins = origins_->of(pointer, &function - source.functions.data());
+  const auto is_local = [&](std::uint32_t row) { return source.allocations[row].space == ir::Space::Local; };
+  if (std::ranges::none_of(origins.allocations, is_local)) {
+    return builder.getFalse();
+  }
+  if (origins.params.empty() && !origins.loaded && std::ranges::all_of(origins.allocations, is_local)) {
+    return builder.getTrue();
+  }
+  return builder.CreateIntrinsic(intrinsic::nvvm_isspacep_local, {address});
 }
 
 }  // namespace cudapy::codegen::nvptx

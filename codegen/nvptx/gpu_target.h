@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "codegen/emit/target.h"
 #include "codegen/nvptx/collectives.h"
 #include "codegen/nvptx/status.h"
+#include "ir/analysis/origins.h"
 
 namespace cudapy::codegen::nvptx {
 
@@ -27,6 +29,8 @@ class GpuTarget final : public Target {
   void print(std::int64_t site, Operands words) override;
   llvm::Value* poll() override;
   Results effect(const ir::Function& function, const ir::Inst& inst, Operands operands) override;
+  llvm::Value* is_uncontended(const ir::Function& function, ir::ValueId pointer,
+                              llvm::Value* address) override;
 
  private:
   bool has_status() const { return unit_.traits().may_fail || unit_.traits().prints; }
@@ -34,7 +38,8 @@ class GpuTarget final : public Target {
   Unit& unit_;
   int sm_;
   Arrival arrival_;
-  std::vector<StatusWriter> writers_;  ///< One for each function so far.
+  std::optional<ir::OriginTable> origins_;  ///< Made only for atomics in a kernel with local arrays.
+  std::vector<StatusWriter> writers_;       ///< One for each function so far.
   llvm::Value* grid_state_ = nullptr;
   Results logical_thread_;  ///< As the last `identify` gave it.
 };

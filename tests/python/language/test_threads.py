@@ -125,6 +125,37 @@ def test_atomics():
     assert (f.tolist(), z[0], sorted(tickets)) == ([[4, 98], [49.5, 0]], -99j, list(range(7, 106)))
 
 
+def update_four(cells, at):
+    cuda.atomic.add(cells, at, 2)
+    cuda.atomic.max(cells, at + 1, 9)
+    cuda.atomic.cas(cells, at + 2, 5, 6)
+    return cuda.atomic.exch(cells, at + 3, 1)
+
+
+def update_four_below(cells, at, depth):
+    return update_four_below(cells, at, depth - 1) + 1 if depth > 0 else update_four(cells, at)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint64, np.float16, np.float32])
+@pytest.mark.parametrize("depth", [None, 2])
+@pytest.mark.parametrize("only_local", [True, False])
+def test_atomics_on_a_local_array(dtype, depth, only_local):
+    @cp.kernel
+    def k(x, at):
+        own = cuda.local.array(5, dtype)
+        for n in range(5):
+            own[n] = x[cp.idx, n]
+        cells = own if only_local or cp.idx % 2 else x[cp.idx]
+        old = update_four(cells, at[0]) if depth is None else update_four_below(cells, at[0], depth) - depth
+        x[cp.idx, 0] = old
+        for n in range(1, 5):
+            x[cp.idx, n] = cells[n]
+
+    x = np.full((40, 5), 5, dtype)
+    k(len(x))(x, np.ones(1, np.int32))
+    assert x.tolist() == [[5, 7, 9, 6, 1]] * len(x)
+
+
 def test_grid_sync():
     @cp.kernel
     def k(a, out):
