@@ -122,15 +122,21 @@ def _sequence(name: str, x: Any) -> tuple[Site, CudaArray]:
 
 
 def _folding(f: Function, array: CudaArray, init: Any) -> reduction.Folding:
-    first = None
-    if isinstance(init, (CudaArray, np.ndarray)) and init.ndim == 0:
-        init = init[()]
-    if isinstance(init, NUMBERS) and array.dtype.kind in "biufc":
-        first = np.result_type(array.dtype, init)
-        if first.kind in "iu" and not np.iinfo(first).min <= int(init.real) <= np.iinfo(first).max:
-            first = np.result_type(init)
+    first = None if init is None else _first_dtype(init, array.dtype)
     workshop = workshop_for(f)
     return reduction.Folding(f, inference.total_dtype(f, array.dtype, workshop, first), workshop=workshop)
+
+
+def _first_dtype(init: Any, element: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The dtype that a number takes when it starts a fold of numbers."""
+    if isinstance(init, (CudaArray, np.ndarray)) and init.ndim == 0:
+        init = init[()]
+    if not isinstance(init, NUMBERS) or element.kind not in "biufc":
+        return None
+    first = np.result_type(element, init)
+    if first.kind in "iu" and not np.iinfo(first).min <= int(init.real) <= np.iinfo(first).max:
+        return np.result_type(init)
+    return first
 
 
 def _initial(init: Any, folding: reduction.Folding) -> Any:

@@ -48,7 +48,7 @@ class _Inquiry:
         self.answer = question(self, *kinds)
 
     def holds(self) -> bool:
-        return all(inference.holds() for inference in self._inferences)
+        return all(map(_native.Inference.holds, self._inferences))
 
     def result(self, *kinds: Any) -> np.dtype[Any]:
         function = self.function

@@ -136,8 +136,7 @@ def as_output(out: object) -> HostArray | CudaArray:
 
 def as_scalar(element: Any, dtype: np.dtype[Any]) -> Any:
     """An element of a NumPy array, as the tuple or the instance that a kernel takes it for."""
-    of_class = _layouts.element_class(dtype)
-    if of_class is None or dtype.names is None:
+    if dtype.names is None or (of_class := _layouts.element_class(dtype)) is None:
         return element
     return _aggregates.make_aggregate(
         of_class, [as_scalar(element[name], dtype[name]) for name in dtype.names]

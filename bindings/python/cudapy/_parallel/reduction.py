@@ -59,9 +59,9 @@ def fold(
 
     The result is new, and has the other axes.
     """
-    shape = common_shape(operands)
-    if len(shape) == len(axes) == len(operands) == 1 and isinstance(operands[0], CudaArray):
+    if len(axes) == len(operands) == 1 and isinstance(operands[0], CudaArray) and operands[0].ndim == 1:
         return _fold_line(folding, transform, operands[0])
+    shape = common_shape(operands)
     kept_axes = [axis for axis in range(len(shape)) if axis not in axes]
     kept_shape = [shape[axis] for axis in kept_axes]
     if 0 in kept_shape:

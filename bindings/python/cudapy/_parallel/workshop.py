@@ -53,7 +53,7 @@ def _own_workshop(_function: Function) -> Workshop:
 
 
 def _holds_an_array(function: Function) -> bool:
-    if not isinstance(function, FunctionType):
+    if not isinstance(function, FunctionType) or not (function.__closure__ or function.__defaults__):
         return False
     held = [
         value for name in function.__code__.co_freevars for value in _functions.free_value(function, name)
