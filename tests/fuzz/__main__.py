@@ -119,7 +119,7 @@ class Campaign:
         except CrashError as crash:
             result = trials.Result(0, 0, compare.Finding(f"crash: {crash}", ""))
         self._count(
-            kernels=result.launches > 0,
+            kernels=int(result.launches > 0),
             launches=result.launches * len(settings),
             errors=result.failing_launches * len(settings),
         )
