@@ -21,6 +21,7 @@
 #include "ir/passes/flatten_exits.h"
 #include "ir/passes/guard.h"
 #include "ir/passes/hoist.h"
+#include "ir/passes/join_checks.h"
 #include "ir/passes/keep_elements.h"
 #include "ir/passes/limit_registers.h"
 #include "ir/passes/merge_accesses.h"
@@ -34,9 +35,11 @@
 #include "ir/passes/saturate_counts.h"
 #include "ir/passes/simplify.h"
 #include "ir/passes/split_loops.h"
+#include "ir/passes/spread_banks.h"
 #include "ir/passes/spread_loops.h"
 #include "ir/passes/stage_rows.h"
 #include "ir/passes/test_indices.h"
+#include "ir/passes/try_threads.h"
 #include "ir/passes/unroll.h"
 #include "ir/passes/widen/coarsen.h"
 #include "ir/passes/widen/widen.h"
@@ -83,6 +86,8 @@ bool may_promote(const Job& job) {
   return job.facts.layout.tuned && not_sanitized(job) && has_small_locals(job.module);
 }
 bool tuned_freely(const Job& job) { return tuned_for_gpu(job) && job.facts.layout.free; }
+bool tuned_with_checks(const Job& job) { return tuned_for_gpu(job) && job.module.options.checks; }
+bool tuned_in_blocks(const Job& job) { return tuned_for_gpu(job) && !job.facts.layout.free; }
 bool is_one_row(const Job& job) {
   return tuned_freely(job) && not_widened(job) &&
          job.facts.layout.overshoots == std::array{true, false, false};
@@ -195,6 +200,7 @@ constexpr Pass kSpecialization[] = {
     {"stage-rows", is_one_row,
      [](const Job& job) { stage_rows(job.module, job.sample, job.result.remarks); }},
     {"unroll", tuned_one_to_one, run_unroll},
+    {"try-threads", tuned_in_blocks, [](const Job& job) { try_threads(job.module, job.result.remarks); }},
     {"prune", tuned_one_to_one, prune_variant},
     {"keep-elements", tuned_one_to_one, run_keep},
     {"promote-locals", may_promote, run_promote},
@@ -207,7 +213,9 @@ constexpr Pass kSpecialization[] = {
     {"split-loops", tuned_one_to_one, run_split},
     {"test-indices", tuned_one_to_one, [](const Job& job) { test_indices(job.module, job.result.remarks); }},
     {"prune", tuned_for_gpu, prune_variant},
+    {"join-checks", tuned_with_checks, [](const Job& job) { join_checks(job.module); }},
     {"merge-accesses", tuned_for_gpu, [](const Job& job) { merge_accesses(job.module); }},
+    {"spread-banks", tuned_in_blocks, [](const Job& job) { spread_banks(job.module, job.result.remarks); }},
     {"divide", on_gpu, [](const Job& job) { divide_by_multiplying(job.module); }},
     {"batch-exits", tuned_one_to_one, [](const Job& job) { batch_exits(job.module); }},
     {"saturate-counts", tuned_one_to_one, [](const Job& job) { saturate_counts(job.module); }},
@@ -255,6 +263,8 @@ constexpr Order kOrders[] = {
     {"widen", "merge-accesses"},
     {"coarsen", "merge-accesses"},
     {"place-shared", "merge-accesses"},
+    // A shared array is shuffled in pieces as wide as its widest access.
+    {"merge-accesses", "spread-banks"},
     // Tiles are judged where they will lie, before tuning hides their loops. Every thread of the final block
     // clears.
     {"place-shared", "find-unset-shared"},

@@ -223,12 +223,21 @@ class FunctionEmitter {
   Value* emit_index(const Inst& inst) {
     Value* index = operand(inst, 0);
     Value* extent = operand(inst, 1);
+    const auto report = [&] { fail(inst, inst.operands); };
+    // In 32 bits a GPU wraps with one instruction, which costs less than parting and joining its threads.
+    if (inst.hints.narrow && !inst.hints.natural && unit_.module().getTargetTriple().isNVPTX()) {
+      Value* wrapped =
+          builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, index, builder_.CreateAdd(index, extent));
+      if (inst.attribute != ir::kNoSite) {
+        if_rarely(builder_, builder_.CreateICmpUGE(wrapped, extent), report);
+      }
+      return wrapped;
+    }
     if (inst.attribute == ir::kNoSite) {
       return inst.hints.natural ? index
                                 : builder_.CreateSelect(builder_.CreateIsNeg(index),
                                                         builder_.CreateAdd(index, extent), index);
     }
-    const auto report = [&] { fail(inst, inst.operands); };
     if (inst.hints.natural) {
       if_rarely(builder_, builder_.CreateICmpUGE(index, extent), report);
       return index;

@@ -2,7 +2,11 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/Linker/Linker.h>
+
+#include <array>
+#include <map>
 
 #include "codegen/emit/support.h"
 #include "codegen/nvptx/powers.h"
@@ -43,6 +47,48 @@ void answer_reflection(llvm::Module& module, int sm) {
     const int answer = question == "__CUDA_ARCH" ? 10 * sm : (question.starts_with("__CUDA_PREC_") ? 1 : 0);
     call->replaceAllUsesWith(llvm::ConstantInt::get(call->getType(), answer));
     call->eraseFromParent();
+  }
+}
+
+/// `first` and `second` are a sine and a cosine of one angle, in either order.
+void compute_together(llvm::CallInst& first, llvm::CallInst& second, bool is_sine_first) {
+  Builder builder(&first);
+  llvm::Type* type = first.getType();
+  const std::array<llvm::Value*, 2> slots{stack_slot(builder, type), stack_slot(builder, type)};
+  const llvm::FunctionCallee both = first.getModule()->getOrInsertFunction(
+      type->isFloatTy() ? "__nv_sincosf" : "__nv_sincos", builder.getVoidTy(), type, builder.getPtrTy(),
+      builder.getPtrTy());
+  builder.CreateCall(both, {first.getArgOperand(0), slots[0], slots[1]});
+  first.replaceAllUsesWith(builder.CreateLoad(type, slots[is_sine_first ? 0 : 1]));
+  second.replaceAllUsesWith(builder.CreateLoad(type, slots[is_sine_first ? 1 : 0]));
+  first.eraseFromParent();
+  second.eraseFromParent();
+}
+
+/// The library's `sincos` gives the bits of its `sin` and its `cos`, and reduces the angle only once.
+void pair_sines(llvm::Function* sine, llvm::Function* cosine) {
+  if (sine == nullptr || cosine == nullptr) {
+    return;
+  }
+  std::map<llvm::Function*, llvm::DominatorTree> trees;
+  for (llvm::User* user : llvm::make_early_inc_range(sine->users())) {
+    auto* one = llvm::cast<llvm::CallInst>(user);
+    llvm::Value* angle = one->getArgOperand(0);
+    if (llvm::isa<llvm::Constant>(angle)) {
+      continue;
+    }
+    const llvm::DominatorTree& tree =
+        trees.try_emplace(one->getFunction(), *one->getFunction()).first->second;
+    const auto partner = llvm::find_if(angle->users(), [&](llvm::User* candidate) {
+      auto* other = llvm::dyn_cast<llvm::CallInst>(candidate);
+      return other != nullptr && other->getCalledFunction() == cosine &&
+             (tree.dominates(one, other) || tree.dominates(other, one));
+    });
+    if (partner != angle->user_end()) {
+      auto* other = llvm::cast<llvm::CallInst>(*partner);
+      const bool is_sine_first = tree.dominates(one, other);
+      compute_together(is_sine_first ? *one : *other, is_sine_first ? *other : *one, is_sine_first);
+    }
   }
 }
 
@@ -88,6 +134,8 @@ bool link_libdevice(Unit& unit, int sm) {
   if (llvm::none_of(module, is_wanted)) {
     return false;
   }
+  pair_sines(module.getFunction("__nv_sin"), module.getFunction("__nv_cos"));
+  pair_sines(module.getFunction("__nv_sinf"), module.getFunction("__nv_cosf"));
   const llvm::StringRef bitcode(cudapy_libdevice_begin, cudapy_libdevice_end - cudapy_libdevice_begin);
   auto library = llvm::getLazyBitcodeModule({bitcode, "libdevice"}, unit.context());
   if (!library) {

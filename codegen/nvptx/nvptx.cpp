@@ -5,6 +5,7 @@
 #include "codegen/binary.h"
 #include "codegen/emit/emitter.h"
 #include "codegen/nvptx/architectures.h"
+#include "codegen/nvptx/conversions.h"
 #include "codegen/nvptx/counted_loops.h"
 #include "codegen/nvptx/float_bits.h"
 #include "codegen/nvptx/gpu_target.h"
@@ -27,6 +28,8 @@ constexpr std::string_view kScalar =
     "function(sroa,infer-address-spaces,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(licm<allowspeculation>),loop(loop-deletion,loop-unroll-full),sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,adce,loop-simplify)";
+/// Lets the maths library read its coefficients 16 bytes at a time.
+constexpr std::string_view kTables = ",function(infer-alignment)";
 
 /// Beyond this many instructions, the front end left calls in order to keep the code small.
 constexpr unsigned kLargestToInline = 3000;
@@ -54,9 +57,11 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   llvm::Function* kernel = emit_kernel(unit, gpu);
   gpu.finish(*kernel);
   make_entry(module, *kernel);
+  convert_natively(unit);
   const bool inlines = unit.traits().calls && unit.module().getInstructionCount() <= kLargestToInline;
   const bool linked = link_libdevice(unit, target.sm);
-  unit.optimize(fmt::format("{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar));
+  unit.optimize(fmt::format("{}{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar,
+                            linked ? kTables : ""));
   protect_counted_loops(unit);
   protect_parameter_choices(unit);
   protect_negations(unit);

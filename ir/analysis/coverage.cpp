@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <map>
 #include <optional>
 #include <set>
 
 #include "ir/analysis/accesses.h"
+#include "ir/analysis/block_values.h"
 #include "ir/analysis/dependence.h"
 #include "ir/analysis/flow.h"
 #include "ir/analysis/interval.h"
@@ -18,92 +18,11 @@
 namespace cudapy::ir {
 namespace {
 
-constexpr std::size_t kMaxThreads = 1024;
 constexpr std::int64_t kMaxTrips = 64;
 /// Dynamic shared memory is followed this far.
 constexpr std::int64_t kMaxDynamicBytes = std::int64_t{32} * 1024;
 /// Steps of one thread, for each array: a few hundred microseconds.
 constexpr std::int64_t kMaxWork = 200'000;
-constexpr int kMaxDepth = 64;
-
-using Threads = std::bitset<kMaxThreads>;
-/// A value in each thread. One word stands for all, and none for a value that is not known.
-using Column = std::vector<Word>;
-
-Word at(const Column& column, std::size_t thread) { return column[column.size() == 1 ? 0 : thread]; }
-
-/// Works out, when asked, the values that follow from a thread's place in its block and from bound counters.
-class BlockValues {
- public:
-  BlockValues(const Function& kernel, const Dim3& block, std::int64_t& work)
-      : kernel_(kernel), block_(block), work_(work) {}
-
-  void bind(ValueId counter, Column column) {
-    // What a value is computed from comes before it.
-    known_.erase(known_.upper_bound(counter), known_.end());
-    known_[counter] = std::move(column);
-  }
-
-  const Column& of(ValueId value, int depth = 0) {
-    const auto found = known_.find(value);
-    return found != known_.end() ? found->second : known_[value] = compute(value, depth);
-  }
-
- private:
-  Column compute(ValueId value, int depth) {
-    const InstId maker = kernel_[value].definition;
-    if (!maker || !is_pure(kernel_[maker].op) || depth > kMaxDepth) {
-      return {};
-    }
-    const Inst& inst = kernel_[maker];
-    if (inst.op == Op::Const) {
-      return {static_cast<Word>(inst.attribute)};
-    }
-    return inst.op == Op::ThreadIdx || inst.op == Op::LaneId ? places(inst) : folded(inst, depth);
-  }
-
-  Column places(const Inst& query) const {
-    const std::array<std::int64_t, 3> steps{1, block_.x, block_.x * block_.y};
-    const auto axis = static_cast<int>(query.attribute);
-    Column column(block_.volume());
-    for (std::int64_t thread = 0; thread < block_.volume(); ++thread) {
-      column[thread] = query.op == Op::LaneId ? thread % 32 : thread / steps[axis] % block_[axis];
-    }
-    return column;
-  }
-
-  Column folded(const Inst& inst, int depth) {
-    std::vector<const Column*> operands;
-    std::size_t size = 0;
-    for (const ValueId operand : inst.operands) {
-      operands.push_back(&of(operand, depth + 1));
-      if (operands.back()->empty()) {
-        return {};
-      }
-      size = std::max(size, operands.back()->size());
-    }
-    Column column(size);
-    work_ += std::ssize(column);
-    for (std::size_t thread = 0; thread < size; ++thread) {
-      std::array<Word, 3> words{};
-      std::ranges::transform(operands, words.begin(),
-                             [&](const Column* operand) { return at(*operand, thread); });
-      const std::optional<Word> word =
-          fold(inst.op, kernel_.type_of(inst.result()), kernel_.type_of(inst.operands.back()),
-               std::span(words).first(operands.size()));
-      if (!word) {
-        return {};
-      }
-      column[thread] = *word;
-    }
-    return column;
-  }
-
-  const Function& kernel_;
-  Dim3 block_;
-  std::int64_t& work_;
-  std::map<ValueId, Column> known_;
-};
 
 /// Who is sure to see that a piece of the array has been written: a thread by its number, or one of these.
 using Witness = std::int16_t;
@@ -145,11 +64,6 @@ bool is_dynamic(const Module& module, std::int64_t allocation) {
 /// Whether the two allocations name the same memory.
 bool is_same(const Module& module, std::int64_t one, std::int64_t other) {
   return one == other || (is_dynamic(module, one) && is_dynamic(module, other));
-}
-
-Dependence::Mask differs_in_block(const Inst& inst) {
-  const bool is_place = inst.op == Op::ThreadIdx || inst.op == Op::GlobalIdx || inst.op == Op::LaneId;
-  return is_place || has(inst.op, Effect::Reads | Effect::Converges) ? 1 : 0;
 }
 
 struct Analyses {
@@ -197,9 +111,7 @@ class BlockWalk {
     const std::int64_t bytes =
         is_dynamic(module_, allocation_) ? kMaxDynamicBytes : module_.allocations[allocation_].bytes;
     visit_region(Function::kBody,
-                 {~Threads() >> (kMaxThreads - threads_),
-                  std::vector((bytes + piece_bytes_ - 1) / piece_bytes_, kNobody)},
-                 true);
+                 {values_.everyone(), std::vector((bytes + piece_bytes_ - 1) / piece_bytes_, kNobody)}, true);
     return is_hopeless();
   }
 

@@ -1,5 +1,7 @@
 #include "ir/analysis/range_table.h"
 
+#include <cmath>
+
 namespace cudapy::ir {
 
 void RangeTable::forget(std::size_t mark) {
@@ -95,6 +97,10 @@ bool RangeTable::restrict_operands(const Inst& inst, Interval result, int depth)
     case Op::Sub:
       return !(a - b).fits(type) || (restrict(left, result + b, depth) && restrict(right, a - result, depth));
     case Op::Mul:
+      if (left == right && (a * b).fits(type) && result.high >= 0) {
+        const Wide root = static_cast<Wide>(std::sqrt(static_cast<double>(result.high))) + 1;
+        return restrict(left, {-root, root}, depth);
+      }
       return !b.is_point() || b.low <= 0 || !(a * b).fits(type) ||
              restrict(left, {-floor_div(-result.low, b.low), floor_div(result.high, b.low)}, depth);
     default:

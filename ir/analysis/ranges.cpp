@@ -312,6 +312,8 @@ class FunctionAnalysis {
     const std::span<const ValueId> carried = carried_values(function_, loop);
     Intervals assumed = initial;
     Intervals found;
+    // Trying 32 bits first costs a visit, and a `for` has its trips to bound its values.
+    const bool may_stay_narrow = loop.op == Op::Loop && !nesting_[id].has_loop;
     for (bool stable = false; !stable;) {
       for (std::size_t i = 0; visits_left_ < 0 && i < carried.size(); ++i) {
         assumed[i] = Interval::of(function_.type_of(carried[i]));
@@ -320,7 +322,7 @@ class FunctionAnalysis {
       stable = true;
       for (std::size_t i = 0; i < carried.size(); ++i) {
         stable = stable && found[i].within(assumed[i]);
-        assumed[i] = widened(assumed[i], found[i], function_.type_of(carried[i]));
+        assumed[i] = widened(assumed[i], found[i], function_.type_of(carried[i]), may_stay_narrow);
       }
     }
     for (std::size_t i = 0; loop.op == Op::For && i < carried.size(); ++i) {
@@ -338,8 +340,9 @@ class FunctionAnalysis {
     return found;
   }
 
-  static Interval widened(Interval assumed, Interval found, Type type) {
-    const Interval all = Interval::of(type);
+  static Interval widened(Interval assumed, Interval found, Type type, bool may_stay_narrow) {
+    const bool stops_short = may_stay_narrow && type == Type::I64 && found.fits(Type::I32);
+    const Interval all = Interval::of(stops_short ? Type::I32 : type);
     if (found.low < assumed.low) {
       assumed.low = found.low >= 0 ? 0 : all.low;
     }

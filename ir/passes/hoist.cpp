@@ -16,8 +16,11 @@ constexpr std::size_t kMaxHoisted = 48;
 bool is_costly(const Function& function, const Inst& inst) {
   const bool slow = inst.op == Op::FloorDiv || inst.op == Op::Mod || inst.op == Op::Div ||
                     inst.op == Op::Sqrt || inst.op == Op::LeadingZeros;
-  return slow || (!inst.operands.empty() && (function.type_of(inst.operands.back()) == Type::F64 ||
-                                             function.type_of(inst.result()) == Type::F64));
+  const bool is_wide_bound = (inst.op == Op::Min || inst.op == Op::Max) && !inst.hints.narrow &&
+                             bit_width(function.type_of(inst.result())) == 64;
+  return slow || is_wide_bound ||
+         (!inst.operands.empty() && (function.type_of(inst.operands.back()) == Type::F64 ||
+                                     function.type_of(inst.result()) == Type::F64));
 }
 
 /// The costly invariants that other code uses.

@@ -5,8 +5,8 @@
 
 namespace cudapy::ir {
 
-/// Moves to the host the costly arithmetic that is the same in every thread (f64, divisions), as new
-/// parameters, and drops the parameters that are no longer used. The prologue takes the old ones.
+/// Moves to the host the costly arithmetic that is the same in every thread (f64, divisions, 64-bit bounds),
+/// as new parameters, and drops the parameters that are no longer used. The prologue takes the old ones.
 Prologue hoist_invariants(Module& module);
 
 /// The prologue that computes these launch invariants.

@@ -127,7 +127,13 @@ class Splitter : public Rewriter {
     if (branches) {
       choose_batch(id, split);
     }
-    choose_group(loop, size, split);
+    // Copies of a library function, with a way out between them, overlap in nothing.
+    const bool is_serial =
+        (contents.escapes || !contents.breaks.empty()) && split.speculated.empty() &&
+        source().contains(loop.regions[0], [](const Inst& inst) { return inst.op == Op::Math; });
+    if (!is_serial) {
+      choose_group(loop, size, split);
+    }
     return split.group > 1 ? split : LoopSplit{.exact = split.exact, .tested = split.tested};
   }
 

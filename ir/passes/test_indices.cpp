@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/analysis/linear.h"
+#include "ir/rewrite/arrays.h"
 #include "ir/rewrite/recompute.h"
 #include "ir/rewrite/rewriter.h"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::int64_t kMaxCopySize = 400;
 constexpr std::int64_t kMaxCopiedSize = 1200;
 constexpr std::size_t kFewestChecks = 3;
+constexpr std::int64_t kMaxLead = 1 << 16;
 
 class IndexTester : public Rewriter {
  public:
@@ -104,20 +106,46 @@ class IndexTester : public Rewriter {
     return checks;
   }
 
-  ValueId all_pass(const Checks& checks) {
-    Recomputer recompute(out(), source(), [&](ValueId value) { return map(value); });
-    std::map<Linear, ValueId> least_extents;
-    for (const InstId id : checks) {
-      const Inst& check = source()[id];
-      const ValueId extent = recompute(forms_[check.operands[1]]);
-      ValueId& least = least_extents[forms_[check.operands[0]]];
-      least = least ? out().binary(Op::Min, least, extent) : extent;
+  /// A parameter's extent is never negative. Another may be, where its check is not reached.
+  bool is_natural(ValueId extent) const {
+    const std::optional<std::size_t> param = param_index(source(), extent);
+    return param && module().params[*param].role == Param::Role::Extent;
+  }
+
+  /// Tests the lowest of indices that differ by small constants, against what leaves room for the others.
+  ValueId family_passes(const Checks& family, Recomputer& recompute) {
+    const auto form_of = [&](InstId id) -> const Linear& { return forms_[source()[id].operands[0]]; };
+    const Linear& lowest =
+        form_of(std::ranges::min(family, {}, [&](InstId id) { return form_of(id).constant; }));
+    // A check that is not reached may have lost bits, but can then only lower the limit.
+    const bool narrow = std::ranges::all_of(family, [&](InstId id) { return source()[id].hints.narrow; });
+    const Type with_sign = narrow ? Type::I32 : Type::I64;
+    const Type without = narrow ? Type::U32 : Type::U64;
+    ValueId limit;
+    for (const InstId id : family) {
+      const ValueId extent = source()[id].operands[1];
+      ValueId room = out().convert(recompute(forms_[extent]), with_sign);
+      if (form_of(id) != lowest || !is_natural(extent)) {
+        const ValueId lead = out().integer(form_of(id).constant - lowest.constant, with_sign);
+        room = out().binary(Op::Sub, out().binary(Op::Max, room, lead), lead);
+      }
+      room = out().convert(room, without);
+      limit = limit ? out().binary(Op::Min, limit, room) : room;
     }
+    return out().binary(Op::Lt, out().convert(recompute(lowest), without), limit);
+  }
+
+  ValueId all_pass(const Checks& checks) {
+    std::map<Linear, Checks> families;
+    for (const InstId id : checks) {
+      Linear form = forms_[source()[id].operands[0]];
+      form.constant = -kMaxLead < form.constant && form.constant < kMaxLead ? 0 : form.constant;
+      families[form].push_back(id);
+    }
+    Recomputer recompute(out(), source(), [&](ValueId value) { return map(value); });
     ValueId all = out().boolean(true);
-    for (const auto& [index, least] : least_extents) {
-      const ValueId limit = out().convert(out().binary(Op::Max, least, out().integer(0)), Type::U64);
-      all =
-          out().binary(Op::And, all, out().binary(Op::Lt, out().convert(recompute(index), Type::U64), limit));
+    for (const auto& [form, family] : families) {
+      all = out().binary(Op::And, all, family_passes(family, recompute));
     }
     return all;
   }

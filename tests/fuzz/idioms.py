@@ -7,7 +7,8 @@ from tree import block, expression, statement
 
 class Idioms(Statements):
     def idiom_forms(self):
-        return {self._crowded: 8, self._registers: 6, self._store_in_each_arm: 6, self._row: 6}
+        forms = {self._crowded: 8, self._registers: 6, self._store_in_each_arm: 6, self._row: 6}
+        return forms | {self._interpolation: 6, self._trial_division: 2}
 
     def _crowded(self, scope, _nesting):
         """Many threads update a few cells."""
@@ -70,3 +71,24 @@ class Idioms(Statements):
             name, kind = self.rng.choice(scope.variables)
             body.append(self.store(expression(self.row_type, f"new_rows[i, {k}]"), expression(kind, name)))
         return statement(f"for {k} in range(rows.shape[1]):\n{{}}", block(body))
+
+    def _interpolation(self, scope, _nesting):
+        """Floats choose a cell, whose corners are read."""
+        kind, (u, v, x, y) = self.rng.choice(("float32", "float64")), map(self.fresh, "uvxy")
+        whole = self.rng.choice(("int", "round", "math.floor"))
+        text = f"{u}, {v} = {kind}({{}}), {kind}({{}})\n{x} = {whole}({u})\n{y} = {whole}({v})\n"
+        if not self.risks():
+            text += f"{x}, {y} = {x} % len(rows) - 1, {y} % rows.shape[1] - 1\n"
+        corners = (f"rows[{x}{down}, {y}{right}]" for down in ("", " + 1") for right in ("", " + 1"))
+        uses = [self.update(scope, expression(self.row_type, corner)) for corner in corners]
+        uses.append(self.update(scope, expression(kind, f"{kind}({u} - {kind}({whole}({u})))")))
+        return statement(text + "\n".join(["{}"] * 5), *(self.value(kind, scope, 1) for _ in "uv"), *uses)
+
+    def _trial_division(self, scope, _nesting):
+        number, divisor = self.fresh("number"), self.fresh("divisor")
+        return statement(
+            f"{number}, {divisor} = {{}} % 1000, {self.rng.choice((2, 2, 3, -7))}\n"
+            f"while {divisor} * {divisor} <= {number} and {number} % ({divisor} | 1) != 1:\n    {divisor} += 1\n{{}}",
+            self.small(scope, 1),
+            self.update(scope, expression("int64", f"int64({divisor})")),
+        )

@@ -259,6 +259,7 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
     def _round(self, tile, scope, nesting):
         """Begins and ends with a tile that all threads may read."""
         forms = {self._exchange: 4, self._tile_product: 2, self._reduction: 1, self._vote: 0.7}
+        forms |= {self._butterfly: 1.5, self._column: 1.5}
         return self.pick(forms | ({self._rounds: 4} if nesting else {}), tile, scope)
 
     def _refill(self, tile, scope):
@@ -294,6 +295,24 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
             f"cuda.syncthreads()\n{name} = {self.rng.choice((self.block[0], 'cuda.blockDim.x'))} // 2\nwhile {name} > 0:\n"
             f"    if tx < {name}:\n        tile[{row}tx] += tile[{row}tx + {name}]\n    cuda.syncthreads()\n    {name} //= 2"
         )
+
+    def _butterfly(self, tile, _scope):
+        """Only trying each thread shows that the indices stay in the row, unless it is no power of two."""
+        name, row = self.fresh("w"), "".join(f"{lane}, " for lane in tile.own[:-1])
+        width = self.block[0] if self.risks() else 1 << self.block[0].bit_length() - 1
+        low, high = (f"tile[{row}2 * tx - (tx & {name} - 1){more}]" for more in ("", f" + {name}"))
+        return statement(
+            f"cuda.syncthreads()\n{name} = 1\nwhile {name} < {width}:\n    if tx < {width // 2}:\n"
+            f"        {low}, {high} = {high}, {low}\n    cuda.syncthreads()\n    {name} *= 2"
+        )
+
+    def _column(self, tile, scope):
+        """The threads of a warp read elements of a few banks."""
+        step = self.rng.choice((2, 4, 8, 16, 32))
+        places = [f"{lane} % {extent}" for lane, extent in zip(tile.own[::-1], self.block[::-1], strict=True)]
+        place = ", ".join(places) if self.rank > 1 else f"(tx * {step} + tx // 32) % {self.block[0]}"
+        use = self.update(scope, expression(tile.dtype, f"tile[{place}]"))
+        return statement("{}\n{}", use, self._refill(tile, scope))
 
     def _vote(self, _tile, scope):
         barrier = self.rng.choice(("count", "and", "or"))

@@ -140,6 +140,29 @@ def test_float_to_integer_truncates_and_saturates():
     ]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_whole_float_comes_back_from_an_integer(dtype):
+    def f(x):
+        return cp.float32(cp.int64(np.floor(x))), cp.uint32(x), cp.uint64(x), cp.int32(x)
+
+    results = run(f, np.array([-0.0, -2.5, 1e30, -math.inf, math.nan], dtype))
+    assert not np.signbit(results[0][0])
+    assert [result.tolist() for result in results] == [
+        [0, -3, 2**63, -(2**63), 0],
+        [0, 0, 2**32 - 1, 0, 0],
+        [0, 0, 2**64 - 1, 0, 0],
+        [0, -2, 2**31 - 1, -(2**31), 0],
+    ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_sine_and_a_cosine_are_the_same_together_as_apart(dtype):
+    angles = np.array([0.0, -0.0, 1e-40, *np.geomspace(0.01, 1e30, 200), *np.linspace(-7, 7, 99)], dtype)
+    together = run(lambda x: (math.sin(x), math.cos(x)), angles)
+    apart = run(lambda x, y: (math.sin(x), math.cos(y)), angles, angles.copy())
+    assert [result.tobytes() for result in together] == [result.tobytes() for result in apart]
+
+
 def test_min_and_max_keep_the_first_beside_a_nan():
     def f(a, b):
         return min(a, b), max(a, b), np.minimum(a, b), np.maximum(a, b), np.fmin(a, b), np.fmax(a, b)

@@ -99,6 +99,17 @@ def test_division_by_a_shape_becomes_multiplication():
     assert not re.search(r"\b(div|rem)\.[su]\d", ptx)
 
 
+def test_trial_division_counts_in_32_bits():
+    @cp.kernel
+    def least_factors(out):
+        divisor = 2
+        while divisor * divisor <= cp.idx and cp.idx % divisor != 0:
+            divisor += 1
+        out[cp.idx] = divisor
+
+    assert re.findall(r"rem\.\w+", least_factors(1 << 20).ptx(floats(1 << 20))) == ["rem.u32"]
+
+
 def test_new_sizes_reuse_old_code():
     @cp.kernel(tuning="always")
     def total(x, n, out):

@@ -242,6 +242,40 @@ def test_indices_tested_once():
         cp.synchronize()
 
 
+def corners(x, y, grid, out):
+    """one test stands for"""
+    p = 128 * cuda.blockIdx.x + cuda.threadIdx.x
+    if p < len(out):
+        i = math.floor(x[p])
+        j = math.floor(y[p])
+        out[p] = (x[p] - i) * grid[i, j] + grid[i + 1, j] + (y[p] - j) * grid[i, j + 1] + grid[i + 1, j + 1]
+
+
+def points(rng, *last):
+    x, y = rng.uniform(-5, 4, (2, N)).astype(np.float32)
+    x[-1], y[-1] = last or (-0.0, 5.5)
+    return x, y, floats(rng, 5, 7), floats(rng, N)
+
+
+def test_the_corners_of_a_cell():
+    compare(corners, (11, 128), points)
+
+
+@pytest.mark.parametrize(
+    ("last", "error", "words"),
+    [
+        ((4.5, 0), IndexError, "size 5"),
+        ((0, 6), IndexError, "size 7"),
+        ((math.inf, math.nan), OverflowError, "inf"),
+        ((1, -math.inf), OverflowError, "-inf"),
+    ],
+)
+def test_a_point_outside_the_grid_gives_its_first_error(last, error, words):
+    with pytest.raises(error, match=words):
+        cp.kernel(tuning="gpu")(corners)[11, 128](*points(np.random.default_rng(7), *last))
+        cp.synchronize()
+
+
 # Loads that are made together.
 
 
