@@ -34,6 +34,7 @@
 #include "ir/passes/refill_lanes.h"
 #include "ir/passes/saturate_counts.h"
 #include "ir/passes/simplify.h"
+#include "ir/passes/split_conditions.h"
 #include "ir/passes/split_loops.h"
 #include "ir/passes/spread_banks.h"
 #include "ir/passes/spread_loops.h"
@@ -133,6 +134,7 @@ constexpr Pass kPreparation[] = {
     {"erase-marks", is_marked, [](const Job& job) { erase_marks(job.module); }},
     {"simplify", always, run_simplify},
     {"prune", always, prune_prepared},
+    {"split-conditions", always, [](const Job& job) { split_conditions(job.module); }},
     {"canonicalize", always, [](const Job& job) { canonicalize(job.module); }},
     {"prune", always, prune_prepared},
     {"count-loops", always, [](const Job& job) { count_loops(job.module); }},

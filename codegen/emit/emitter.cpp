@@ -181,7 +181,28 @@ class FunctionEmitter {
     for (std::size_t i = 0; i < inst.operands.size(); ++i) {
       operands.push_back(operand(inst, i));
     }
-    return arithmetic_.compute(source_, inst, operands);
+    const bool divides =
+        (inst.op == Op::FloorDiv || inst.op == Op::Mod) && !source_.constant(inst.operands[1]);
+    return divides && is_gpu() && operands[0]->getType()->isIntegerTy(64)
+               ? divide_wide(inst, operands)
+               : arithmetic_.compute(source_, inst, operands);
+  }
+
+  bool is_gpu() const { return unit_.module().getTargetTriple().isNVPTX(); }
+
+  /// Most numbers are small and positive, and then need neither 64 bits nor a correction for their signs.
+  Value* divide_wide(const Inst& inst, Operands operands) {
+    Value* left = builder_.CreateTrunc(operands[0], builder_.getInt32Ty());
+    Value* right = builder_.CreateTrunc(operands[1], builder_.getInt32Ty());
+    Value* upper = builder_.CreateLShr(builder_.CreateOr(operands[0], operands[1]), 32);
+    const auto in_32_bits = [&] {
+      return builder_.CreateZExt(
+          inst.op == Op::Mod ? builder_.CreateURem(left, right) : builder_.CreateUDiv(left, right),
+          builder_.getInt64Ty());
+    };
+    return usually(builder_,
+                   builder_.CreateAnd(builder_.CreateIsNull(upper), builder_.CreateIsNotNull(right)),
+                   in_32_bits, [&] { return arithmetic_.compute(source_, inst, operands); });
   }
 
   Results emit_access(const Inst& inst) {
@@ -225,7 +246,7 @@ class FunctionEmitter {
     Value* extent = operand(inst, 1);
     const auto report = [&] { fail(inst, inst.operands); };
     // In 32 bits a GPU wraps with one instruction, which costs less than parting and joining its threads.
-    if (inst.hints.narrow && !inst.hints.natural && unit_.module().getTargetTriple().isNVPTX()) {
+    if (inst.hints.narrow && !inst.hints.natural && is_gpu()) {
       Value* wrapped =
           builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, index, builder_.CreateAdd(index, extent));
       if (inst.attribute != ir::kNoSite) {

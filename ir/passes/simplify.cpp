@@ -9,6 +9,34 @@ namespace {
 
 constexpr std::int64_t kMaxFlattenedSize = 32;
 
+bool is_flat(const Function& function, InstId id);
+
+bool is_cheap(const Function& function, InstId id) {
+  const Inst& inst = function[id];
+  switch (inst.op) {
+    case Op::If:
+      return is_flat(function, id);
+    case Op::Div:
+    case Op::Sqrt:
+    case Op::Math:
+      return false;
+    case Op::FloorDiv:
+    case Op::Mod:
+      return function.constant(inst.operands[1]).has_value();
+    default:
+      return is_pure(inst.op);
+  }
+}
+
+bool is_flat(const Function& function, InstId id) {
+  return std::ranges::all_of(function[id].regions, [&](RegionId arm) {
+    const std::vector<InstId>& insts = function[arm].insts;
+    return function.exit_of(arm).target == id &&
+           std::all_of(insts.begin(), insts.end() - 1,
+                       [&](InstId inner) { return is_cheap(function, inner); });
+  });
+}
+
 class Canonicalizer : public Rewriter {
  public:
   using Rewriter::Rewriter;
@@ -16,39 +44,13 @@ class Canonicalizer : public Rewriter {
  private:
   void rewrite(InstId id) override {
     const Inst& inst = source()[id];
-    if (inst.op == Op::If && nesting()[id].size <= kMaxFlattenedSize && is_flat(id)) {
+    if (inst.op == Op::If && only_chooses(source(), nesting(), id)) {
       flatten(inst);
     } else if (const ValueId query = spelled_query(inst)) {
       bind(inst.result(), query);
     } else {
       copy(id, inst);
     }
-  }
-
-  bool is_cheap(InstId id) const {
-    const Inst& inst = source()[id];
-    switch (inst.op) {
-      case Op::If:
-        return is_flat(id);
-      case Op::Div:
-      case Op::Sqrt:
-      case Op::Math:
-        return false;
-      case Op::FloorDiv:
-      case Op::Mod:
-        return source().constant(inst.operands[1]).has_value();
-      default:
-        return is_pure(inst.op);
-    }
-  }
-
-  /// Whether each arm only computes cheap values and gives them as results.
-  bool is_flat(InstId id) const {
-    return std::ranges::all_of(source()[id].regions, [&](RegionId arm) {
-      const std::vector<InstId>& insts = source()[arm].insts;
-      return source().exit_of(arm).target == id &&
-             std::all_of(insts.begin(), insts.end() - 1, [&](InstId inner) { return is_cheap(inner); });
-    });
   }
 
   void flatten(const Inst& branch) {
@@ -93,6 +95,10 @@ class Canonicalizer : public Rewriter {
 };
 
 }  // namespace
+
+bool only_chooses(const Function& function, const Nesting& nesting, InstId branch) {
+  return nesting[branch].size <= kMaxFlattenedSize && is_flat(function, branch);
+}
 
 void simplify(Module& module) { rewrite_functions<Rewriter>(module); }
 
