@@ -8,7 +8,7 @@ from tree import block, expression, statement
 class Idioms(Statements):
     def idiom_forms(self):
         forms = {self._crowded: 8, self._registers: 6, self._store_in_each_arm: 6, self._row: 6}
-        return forms | {self._interpolation: 6, self._trial_division: 2}
+        return forms | {self._interpolation: 6, self._trial_division: 2, self._search: 5}
 
     def _crowded(self, scope, _nesting):
         """Many threads update a few cells."""
@@ -92,3 +92,17 @@ class Idioms(Statements):
             self.small(scope, 1),
             self.update(scope, expression("int64", f"int64({divisor})")),
         )
+
+    def _search(self, scope, _nesting):
+        """The second term of a condition loads what the first has guarded."""
+        k, row = self.fresh("k"), f"rows[{scope.varying[0]} % len(rows), {{0}}]"
+        relation = self.rng.choice(("<", "<=", ">", "!="))
+        test = f"{row.format(k)} {relation} {row.format(-1)}"
+        loops = (
+            f"while {k} < rows.shape[1] and {test}:\n    {k} += 1",
+            f"while {k} < rows.shape[1] and {test} and ids[{k} % len(ids)] % 7 != 0:\n    {k} += 1",
+            f"while True:\n    if {k} >= rows.shape[1] or {test}:\n        break\n    {k} += 1",
+            f"for _ in range(5):\n    if {k} < rows.shape[1] and {test}:\n        {k} += 2",
+        )
+        use = self.update(scope, expression("int64", f"int64({k})"))
+        return statement(f"{k} = {{}} % 3\n{self.rng.choice(loops)}\n{{}}", self.small(scope, 1), use)

@@ -259,7 +259,7 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
     def _round(self, tile, scope, nesting):
         """Begins and ends with a tile that all threads may read."""
         forms = {self._exchange: 4, self._tile_product: 2, self._reduction: 1, self._vote: 0.7}
-        forms |= {self._butterfly: 1.5, self._column: 1.5}
+        forms |= {self._butterfly: 1.5, self._column: 3}
         return self.pick(forms | ({self._rounds: 4} if nesting else {}), tile, scope)
 
     def _refill(self, tile, scope):
@@ -312,7 +312,8 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
         places = [f"{lane} % {extent}" for lane, extent in zip(tile.own[::-1], self.block[::-1], strict=True)]
         place = ", ".join(places) if self.rank > 1 else f"(tx * {step} + tx // 32) % {self.block[0]}"
         use = self.update(scope, expression(tile.dtype, f"tile[{place}]"))
-        return statement("{}\n{}", use, self._refill(tile, scope))
+        loop = f"for {self.fresh('k')} in range(ids[0] % 3 + 1):\n{{}}\n{{}}"
+        return statement(loop, block([use]), self._refill(tile, scope))
 
     def _vote(self, _tile, scope):
         barrier = self.rng.choice(("count", "and", "or"))
