@@ -150,8 +150,14 @@ std::vector<std::string> all_flags(const Nvrtc& nvrtc, int sm, const CudaOptions
     const int best = nvrtc.best_architecture(sm);
     flags.push_back(fmt::format("-arch={}_{}", best == sm ? "sm" : "compute", best));
   }
-  for (const std::filesystem::path& folder : header_folders(nvrtc.folder().parent_path())) {
-    flags.push_back("-I" + folder.string());
+  // PyTorch's wheels bring headers without the CCCL that they include, which a toolkit may have.
+  std::vector<std::string> libraries = search_folders(options);
+  std::erase(libraries, "");
+  libraries.insert(libraries.begin(), nvrtc.folder());
+  for (const std::filesystem::path library : libraries) {
+    for (const std::filesystem::path& folder : header_folders(library.parent_path())) {
+      flags.push_back("-I" + folder.string());
+    }
   }
   flags.push_back(fmt::format("--pre-include={}", kImplicitHeader));
   return flags;
@@ -182,7 +188,11 @@ CompiledCuda compile_cuda(std::string_view source, int sm, const CudaOptions& op
   const std::unique_ptr<void, decltype(destroy)> program(handle, destroy);
   if (nvrtc.call("nvrtcCompileProgram", handle, static_cast<int>(words.size()), words.data()) != 0) {
     const std::string log = as_text(nvrtc.output(handle, "ProgramLog"));
-    throw Error(ErrorKind::Compile, "NVRTC refused the source:\n" + log, first_error(log));
+    const bool lacks_cccl = log.find("cannot open source file \"nv/target\"") != std::string::npos;
+    const char* advice = lacks_cccl ? "\nCCCL's headers are missing; run `pip install 'cudapy[nvrtc]'`, or "
+                                      "'cudapy[nvrtc-cu12]' for a CUDA 12 driver"
+                                    : "";
+    throw Error(ErrorKind::Compile, "NVRTC refused the source:\n" + log + advice, first_error(log));
   }
   return {as_text(nvrtc.output(handle, "PTX")), nvrtc.output(handle, "CUBIN")};
 }
