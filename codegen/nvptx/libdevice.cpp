@@ -34,8 +34,8 @@ bool has_fast_form(ir::MathFunction function) {
   return llvm::is_contained({Exp, Exp10, Log, Log2, Log10, Pow, Sin, Cos, Tan}, function);
 }
 
-/// The library asks how it is being compiled. Subnormals are kept, and division and roots are exact.
-void answer_reflection(llvm::Module& module, int sm) {
+/// The library asks how it is being compiled. Division and roots are exact.
+void answer_reflection(llvm::Module& module, int sm, bool flushes) {
   llvm::Function* reflect = module.getFunction("__nvvm_reflect");
   if (reflect == nullptr) {
     return;
@@ -44,7 +44,8 @@ void answer_reflection(llvm::Module& module, int sm) {
     auto* call = llvm::cast<llvm::CallInst>(user);
     llvm::StringRef question;
     llvm::getConstantStringInfo(call->getArgOperand(0)->stripPointerCasts(), question);
-    const int answer = question == "__CUDA_ARCH" ? 10 * sm : (question.starts_with("__CUDA_PREC_") ? 1 : 0);
+    const bool is_so = question.starts_with("__CUDA_PREC_") || (flushes && question == "__CUDA_FTZ");
+    const int answer = question == "__CUDA_ARCH" ? 10 * sm : static_cast<int>(is_so);
     call->replaceAllUsesWith(llvm::ConstantInt::get(call->getType(), answer));
     call->eraseFromParent();
   }
@@ -106,11 +107,20 @@ void make_private(llvm::Module& module) {
 
 }  // namespace
 
+bool has_nvccs_fastmath(const ir::Module& module) {
+  return module.options.fastmath && module.options.rules == Rules::Numba;
+}
+
 llvm::Value* call_libdevice(Unit& unit, ir::MathFunction function, Operands operands) {
   llvm::Type* type = operands[0]->getType();
   const bool single = type->isFloatTy();
   if (single && function == ir::MathFunction::Exp2) {
     return single_exp2(unit.builder(), operands[0], unit.source().options.fastmath);
+  }
+  if (single && function == ir::MathFunction::Tanh && has_nvccs_fastmath(unit.source())) {
+    llvm::CallInst* call = unit.builder().CreateIntrinsic(llvm::Intrinsic::tanh, {type}, operands);
+    call->setHasApproxFunc(true);
+    return call;
   }
   const bool fast = single && unit.source().options.fastmath && has_fast_form(function);
   const std::string name =
@@ -146,7 +156,7 @@ bool link_libdevice(Unit& unit, int sm) {
   if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded)) {
     ir::internal_error("cannot link libdevice");
   }
-  answer_reflection(module, sm);
+  answer_reflection(module, sm, has_nvccs_fastmath(unit.source()));
   make_private(module);
   return true;
 }

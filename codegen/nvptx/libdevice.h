@@ -5,6 +5,9 @@
 
 namespace cudapy::codegen::nvptx {
 
+/// Under Numba's rules, `fastmath` also takes subnormal float32s for zero, and uses the hardware's `tanh`.
+bool has_nvccs_fastmath(const ir::Module& module);
+
 /// The operands are all `float` or all `double`.
 llvm::Value* call_libdevice(Unit& unit, ir::MathFunction function, Operands operands);
 

@@ -60,6 +60,11 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   convert_natively(unit);
   const bool inlines = unit.traits().calls && unit.module().getInstructionCount() <= kLargestToInline;
   const bool linked = link_libdevice(unit, target.sm);
+  if (has_nvccs_fastmath(module)) {
+    for (llvm::Function& function : unit.module()) {
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
+  }
   unit.optimize(fmt::format("{}{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar,
                             linked ? kTables : ""));
   protect_counted_loops(unit);

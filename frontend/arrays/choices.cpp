@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "frontend/lower.h"
 
@@ -159,7 +160,7 @@ bool reconsider_after(Context& context, const Error& error) {
     return true;
   }
   if (choices.indexed.empty()) {
-    return false;
+    return state.has_rounded_to_float && !std::exchange(choices.rounds_to_integers, true);
   }
   choices.indexed.clear();
   choices.selects_only = true;

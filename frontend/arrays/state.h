@@ -36,10 +36,11 @@ using Axes = std::set<Axis>;
 struct Choices {
   std::map<Axis, ExtentRange> extents;
   std::set<Key> in_memory;
-  std::set<Key> indexed;      ///< These are in memory only because that is faster.
-  bool selects_only = false;  ///< `indexed` has been tried, and failed.
-  std::set<Key> unrolled;     ///< Loops whose values cannot go round at run time.
-  std::set<Key> growing;      ///< Loops that change the length of a list.
+  std::set<Key> indexed;            ///< These are in memory only because that is faster.
+  bool selects_only = false;        ///< `indexed` has been tried, and failed.
+  std::set<Key> unrolled;           ///< Loops whose values cannot go round at run time.
+  std::set<Key> growing;            ///< Loops that change the length of a list.
+  bool rounds_to_integers = false;  ///< See `rounds_to_floats`.
   /// Why a jit function's threads use its library for all arrays, if they do.
   std::optional<Error> left_to_dialect;
 };
@@ -82,6 +83,9 @@ struct State {
   bool lacks_constants = false;  ///< An extent was needed that only run time knows.
   bool is_used = false;
   bool lacks_shapes = false;  ///< An extent was needed of an argument that is given only as a type.
+  // See `numba_rules.h`.
+  bool in_numbas_kernel = false;
+  bool has_rounded_to_float = false;
 };
 
 inline State& state_of(const Context& context) { return *context.array_state; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/arrays/numba_rules.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/constants.h"
 #include "frontend/lowering/overflow.h"
@@ -124,6 +125,17 @@ class Ufunc {
     return {compute, operands_};
   }
 
+  std::optional<NumberType> numbas_scalar_type() const {
+    if (const std::optional<NumberType> inexact = numbas_inexact_type()) {
+      return inexact;
+    }
+    if (rule_ > Typing::BoolAsInt || name_ == "clip" || !are_narrower_than(8)) {
+      return std::nullopt;
+    }
+    const NumberType common = common_type([](NumberType type) { return type; });
+    return NumberType::sized(common.is_bool() && rule_ != Typing::Common ? Scalar::Int8 : common.scalar);
+  }
+
  private:
   bool takes_part(std::size_t index) const {
     const bool is_aside = index == 0 ? rule_ == Typing::Choose : rule_ >= Typing::First;
@@ -164,7 +176,34 @@ class Ufunc {
     return {weak_decides ? promote(sized, *weak).scalar : sized.scalar};
   }
 
+  bool are_narrower_than(int bytes) const {
+    return std::ranges::all_of(
+        operands_, [&](const Object& operand) { return size_of(type_of(operand).scalar) < bytes; });
+  }
+
+  /// Numba takes the first loop that fits. It has none for float16, and beside a float any integer fits.
+  std::optional<NumberType> numbas_inexact_type() const {
+    if (rule_ > Typing::Compare || rule_ == Typing::Angle || rule_ == Typing::Double || name_ == "sinc") {
+      return std::nullopt;
+    }
+    std::optional<NumberType> inexact;
+    for (const Object& operand : operands_) {
+      if (!operand.is_none() && !type_of(operand).is_integral()) {
+        const NumberType type{type_of(operand).scalar};
+        inexact = promote(inexact.value_or(type), type);
+      }
+    }
+    if (!inexact && (rule_ == Typing::Inexact || rule_ == Typing::Divide)) {
+      return NumberType{are_narrower_than(4) ? Scalar::Float32 : Scalar::Float64};
+    }
+    return inexact;
+  }
+
   NumberType loop_type() const {
+    if (const std::optional<NumberType> type =
+            follows_numba(context_) ? numbas_inexact_type() : std::nullopt) {
+      return *type;
+    }
     const NumberType common = common_type([](NumberType type) { return type; });
     switch (rule_) {
       case Typing::NoBool:
@@ -290,6 +329,18 @@ Object take_output(Context& context, std::string_view name, CallArguments& argum
 Elementwise resolve_ufunc(Context& context, std::string_view name, CallArguments arguments) {
   return Ufunc(context, name, find_family(name)->rule, std::move(arguments.positional))
       .resolve(std::move(arguments.keywords));
+}
+
+std::optional<NumberType> numbas_scalar_type(Context& context, std::string_view path,
+                                             const CallArguments& arguments) {
+  const auto is_number = [](const Object& each) {
+    return each.is(Kind::Number) && each.type.exact == nullptr;
+  };
+  const std::string_view name = follows_numba(context) && path.starts_with("numpy.") ? ufunc_named(path) : "";
+  if (name.empty() || !arguments.keywords.empty() || !std::ranges::all_of(arguments.positional, is_number)) {
+    return std::nullopt;
+  }
+  return Ufunc(context, name, find_family(name)->rule, arguments.positional).numbas_scalar_type();
 }
 
 std::string_view ufunc_for(ast::Operator op) { return kBinary[static_cast<int>(op)]; }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "frontend/arrays/numba_rules.h"
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/names.h"
@@ -98,8 +99,11 @@ Lowering keeping_integers(Op op) {
 }
 
 Lowering to_integer(Op op) {
-  return [op](const BuiltinCall& call) {
-    const Object whole = call[0].type.exact != nullptr ? call[0] : keeping_integers(op)(call);
+  return [op](const BuiltinCall& call) -> Object {
+    Object whole = call[0].type.exact != nullptr ? call[0] : keeping_integers(op)(call);
+    if (whole.type.is_float() && whole.type.exact == nullptr && arrays::rounds_to_floats(call.context)) {
+      return whole;
+    }
     return to_python_integer(call.context, whole.number());
   };
 }

@@ -1,6 +1,7 @@
 // Python's own built-in functions.
 #include <algorithm>
 
+#include "frontend/arrays/numba_rules.h"
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
@@ -160,10 +161,8 @@ Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Obj
 
 /// In Numba's kernels, but not on its CPU side, `min` and `max` of two floats ignore a nan.
 bool ignores_nan(const BuiltinCall& call) {
-  const Context& context = call.context;
   const auto is_float = [](const Object& each) { return each.is(Kind::Number) && each.type.is_float(); };
-  return context.options.rules == Rules::Numba && context.dialect == nullptr && !context.in_prelude() &&
-         !context.rules().numbers_adapt && call.keywords.empty() && call.rest.size() == 2 &&
+  return arrays::in_numbas_kernel(call.context) && call.keywords.empty() && call.rest.size() == 2 &&
          std::ranges::all_of(call.rest, is_float);
 }
 
@@ -321,6 +320,9 @@ void add_python(Table& table) {
   table.function("builtins.reversed", "sequence",
                  [](const BuiltinCall& call) { return Object(Kind::Reversed, {sequence(call, call[0])}); });
   table.function("cudapy.unroll cudapy.literal_unroll", "iterable", lower_unroll);
+  table.function("cudapy._in_numbas_kernel", "function *", [](const BuiltinCall& call) {
+    return arrays::call_in_numbas_kernel(call.context, call[0], call.rest);
+  });
   table.function("builtins.tuple", "iterable=", lower_tuple);
   table.function("builtins.slice", "*", lower_slice);
   table.function("builtins.min", "* **", extreme(ast::CompareOperator::Lt, "operator.lt"));
@@ -330,7 +332,10 @@ void add_python(Table& table) {
   table.prelude("builtins.all", "sequences", "all");
   table.prelude("builtins.map", "sequences", "map");
   table.prelude("builtins.divmod", "operators", "divmod");
-  table.prelude("builtins.pow", "operators", "pow");
+  table.function("builtins.pow", "base exp mod=", [](const BuiltinCall& call) {
+    return call[2].is_none() ? apply(call.context, ast::Operator::Pow, call[0], call[1])
+                             : call.forward("operators", "power_modulo");
+  });
   table.function("builtins.round", "number ndigits=", lower_round);
   table.function("builtins.bool", "x=", [](const BuiltinCall& call) { return Number::of(call.truth(0)); });
   table.function("builtins.int", "x", lower_int);

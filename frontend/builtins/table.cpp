@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "frontend/arrays/numba_rules.h"
 #include "frontend/arrays/operations.h"
 #include "frontend/builtins/derivatives.h"
+#include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/lists.h"
@@ -134,6 +136,36 @@ std::optional<Object> call_for_each_alternative(Context& context, std::string_vi
     chosen.positional[found - arguments.positional.begin()] = each;
     return call_builtin(context, path, chosen);
   });
+}
+
+Object lower_row(Context& context, const Builtin& row, std::string_view path,
+                 const CallArguments& arguments) {
+  if (!row.prelude_name.empty()) {
+    return call_unchecked(context, Object::of_host(prelude_function(row.prelude_file, row.prelude_name)),
+                          arguments);
+  }
+  const bool is_member = path.starts_with('_');
+  BuiltinCall call{context, is_member ? std::string(path.substr(path.find('.') + 1)) : familiar_name(path)};
+  if (!row.lower) {
+    const std::vector<std::string> members = builtin_members(path);
+    context.fail("'{}' cannot be called in a kernel; {}", call.name,
+                 call.name == "str" ? "use an f-string"
+                 : members.empty()  ? "use it with isinstance()"
+                                    : fmt::format("use a member, such as .{}", members.front()));
+  }
+  CallArguments given = arguments;
+  if (row.parameters.ends_with("**")) {
+    call.keywords = std::exchange(given.keywords, {});
+  }
+  MatchedArguments matched = match_arguments(context, call.name, parameter_list(row.parameters), given);
+  for (std::optional<Object>& argument : matched.named) {
+    call.arguments.push_back(argument ? std::move(*argument) : Object::none());
+  }
+  call.rest = std::move(matched.rest);
+  const std::size_t first_inst = context.code().function().insts.size();
+  Object result = row.lower(call);
+  arrays::note_waits(context, first_inst);
+  return result;
 }
 
 }  // namespace
@@ -291,44 +323,17 @@ Object call_builtin(Context& context, std::string_view path, const CallArguments
 }
 
 Object call_row(Context& context, const Builtin& row, std::string_view path, const CallArguments& arguments) {
-  // Numba's ufuncs, unlike its operators, let an integer take the type of a float.
-  const auto is_wide = [](const Object& x) { return x.is(Kind::Number) && x.type.widens; };
-  const auto is_inexact = [](const Object& x) { return x.is(Kind::Number) && !x.is_integral(); };
-  if (!context.rules().numbers_adapt && path.starts_with("numpy.") &&
-      std::ranges::any_of(arguments.positional, is_wide) &&
-      std::ranges::any_of(arguments.positional, is_inexact)) {
-    CallArguments adapting = arguments;
-    for (Object& argument : adapting.positional) {
-      argument.type.widens = false;
-    }
-    return call_row(context, row, path, adapting);
+  const std::optional<NumberType> type = arrays::numbas_scalar_type(context, path, arguments);
+  if (!type) {
+    return lower_row(context, row, path, arguments);
   }
-  if (!row.prelude_name.empty()) {
-    return call_unchecked(context, Object::of_host(prelude_function(row.prelude_file, row.prelude_name)),
-                          arguments);
+  CallArguments converted;
+  for (const Object& argument : arguments.positional) {
+    converted.positional.emplace_back(convert(context, argument.number(), *type));
   }
-  const bool is_member = path.starts_with('_');
-  BuiltinCall call{context, is_member ? std::string(path.substr(path.find('.') + 1)) : familiar_name(path)};
-  if (!row.lower) {
-    const std::vector<std::string> members = builtin_members(path);
-    context.fail("'{}' cannot be called in a kernel; {}", call.name,
-                 call.name == "str" ? "use an f-string"
-                 : members.empty()  ? "use it with isinstance()"
-                                    : fmt::format("use a member, such as .{}", members.front()));
-  }
-  CallArguments given = arguments;
-  if (row.parameters.ends_with("**")) {
-    call.keywords = std::exchange(given.keywords, {});
-  }
-  MatchedArguments matched = match_arguments(context, call.name, parameter_list(row.parameters), given);
-  for (std::optional<Object>& argument : matched.named) {
-    call.arguments.push_back(argument ? std::move(*argument) : Object::none());
-  }
-  call.rest = std::move(matched.rest);
-  const std::size_t first_inst = context.code().function().insts.size();
-  Object result = row.lower(call);
-  arrays::note_waits(context, first_inst);
-  return result;
+  const Number result = lower_row(context, row, path, converted).number();
+  return result.type.is_bool() ? result
+                               : convert(context, result, result.type.is_complex() ? *type : type->real());
 }
 
 }  // namespace cudapy::lowering

@@ -33,6 +33,18 @@ using Exprs = std::span<const ast::Expr* const>;
 /// The result may be a `Conflict`, and the path may have ended.
 Object evaluate_unchecked(Context& context, const ast::Expr& expr);
 
+/// Under Numba's rules it is the tuple of its bytes.
+Object lower_bytes(const Context& context, std::string_view bytes) {
+  if (context.decoration().rules != Rules::Numba) {
+    context.fail("a bytes literal is not supported in kernels; use a tuple or an array of uint8");
+  }
+  Objects items;
+  for (const char byte : bytes) {
+    items.emplace_back(Number::of(Atom::integer(static_cast<unsigned char>(byte), ir::Type::U8)));
+  }
+  return Object::tuple(std::move(items));
+}
+
 Object lower(Context& context, const ast::Constant& constant) {
   if (const auto* integer = constant.as<ast::Integer>()) {
     const bool is_short = !integer->big && integer->value <= std::numeric_limits<std::int64_t>::max();
@@ -51,8 +63,8 @@ Object lower(Context& context, const ast::Constant& constant) {
   if (const auto* text = constant.as<std::string>()) {
     return Object::string(*text);
   }
-  if (constant.as<ast::Bytes>() != nullptr) {
-    context.fail("a bytes literal is not supported in kernels; use a tuple or an array of uint8");
+  if (const auto* bytes = constant.as<ast::Bytes>()) {
+    return lower_bytes(context, bytes->value);
   }
   return constant.as<ast::None>() != nullptr ? Object::none() : Object::of_host(value::Ellipsis{});
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
@@ -58,7 +59,13 @@ Number to_python_integer(Context& context, const Number& number) {
         "cannot convert the float {} to an integer of 64 bits; test it first, or saturate with int64()",
         {number.real});
   }
-  return convert(context, number, number.type.python_integer());
+  Number whole = convert(context, number, number.type.python_integer());
+  if (number.type.is_float() && !context.rules().overflow_raises && !context.in_prelude()) {
+    // Numba gives what GPUs and x86 do, so programs count on a nan failing their test of a bin's number.
+    const Atom least = Atom::integer(std::numeric_limits<std::int64_t>::min());
+    whole.real = context.code().select(context.code().equal(number.real, number.real), whole.real, least);
+  }
+  return whole;
 }
 
 bool reports_overflow(const Context& context, NumberType type) {

@@ -86,9 +86,7 @@ def multiply_modulo(a, b, modulus):
     return product
 
 
-def pow(base, exp, mod=None):
-    if mod is None:
-        return base**exp
+def power_modulo(base, exp, mod):
     if not (isinstance(base, int) and isinstance(exp, int) and isinstance(mod, int)):
         cp._refuse("pow() with a modulus needs three integers; use (base ** exp) % mod for floats")
     if mod == 0 or exp < 0:

@@ -102,8 +102,9 @@ LoadedCode VariantLibrary::load(const ir::Module& module) {
   target.sanitize = machine_.target.sanitize;
   const bool shows_lines = module.options.lineinfo || target.sanitize;
   std::string description =
-      fmt::format("{} {} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
-                  static_cast<int>(module.options.tuning), codegen::target_fingerprint(target));
+      fmt::format("{} {} {} {} {} {}\n", target.is_gpu(), target.sm, target.sanitize,
+                  static_cast<int>(module.options.tuning), static_cast<int>(module.options.rules),
+                  codegen::target_fingerprint(target));
   description += ir::print(module, shows_lines ? ir::Locations::Show : ir::Locations::Omit);
   for (std::size_t i = 0; shows_lines && i < module.files.size(); ++i) {
     description += fmt::format("{} {}\n", module.files[i]->name.size(), module.files[i]->name);

@@ -453,7 +453,9 @@ class Expressions:
         if self.chance(0.5):
             return expression(kind, self.rng.choice(("-{}", "abs({})")), self.value(kind, scope, depth))
         function = self.rng.choice(("int", "round", "math.floor", "math.ceil", "math.trunc"))
-        text = f"{function}({{0}})" + ("" if self.risks() else " if abs({0}) < 6e4 else 1")
+        # In Numba's kernels, those of `math` give floats.
+        call = f"int({function}({{0}}))" if function.startswith("math") else f"{function}({{0}})"
+        text = call + ("" if self.risks() else " if abs({0}) < 6e4 else 1")
         return self._as(kind, _int(text, self.value(self.some_type(FLOATS), scope, depth)))
 
     def _product_sum(self, kind, scope, depth):

@@ -148,6 +148,10 @@ class PythonRules:
     def conversion(self, kind):
         return arithmetic.conversion(kind)
 
+    def to_integer(self, whole):
+        """What `int` and its kin make of a whole float, an infinity or a nan."""
+        return arithmetic.checked_integer(whole)
+
 
 def _sized(kind):
     return {"int": "int64", "float": "float64"}.get(kind, kind)
@@ -205,6 +209,9 @@ class NumbaRules(PythonRules):
 
     def operation(self, symbol, kind):
         return arithmetic.binary(symbol, kind)
+
+    def to_integer(self, whole):
+        return self.conversion("int")(whole if whole == whole else float("-inf"))
 
 
 def _defined_if(is_defined, function):

@@ -185,8 +185,7 @@ class Numbers:
         if a.type.kind in LIMITS:
             stays_exact = a.type.is_constant and a.type.kind == "int"
             return a if stays_exact else self.cast(self.rules.unary("int", a.type), a)
-        finish = arithmetic.checked_integer if self.rules.reports_overflow else self.rules.conversion("int")
-        result = self.apply(arithmetic.rounding(name, finish), "int", a)
+        result = self.apply(arithmetic.rounding(name, self.rules.to_integer), "int", a)
         if a.type.is_constant and not (result.type.is_constant and fits("int", a.type.values[0])):
             raise UndefinedError("a constant that is no 64-bit integer")
         return result

@@ -38,6 +38,7 @@ if _typing.TYPE_CHECKING:
     # The compiler's private names that the package's own kernels use.
     _add_derivative: _typing.Any
     _broadcast: _typing.Any
+    _in_numbas_kernel: _typing.Any
     _jit: _typing.Any
     _array_at: _typing.Any
     _refuse: _typing.Any

@@ -48,12 +48,35 @@ def narrow(a, b, x):
     return wrapped, either, either * x, min(a, b), abs(b), x * x + np.uint16(a)
 
 
+def ufuncs(a, b, x):
+    narrow = (
+        np.add(a, b),
+        np.multiply(a, a),
+        np.square(a),
+        np.negative(a),
+        np.subtract(b, a),
+        np.left_shift(a, a),
+    )
+    return (
+        narrow,
+        np.sqrt(a),
+        np.divide(a, b),
+        np.hypot(a, b),
+        np.add(x, b),
+        np.add(a, 1),
+        pow(a, 5),
+        pow(x, a % 3),
+    )
+
+
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
         (floats, (np.float32(1.1), np.int64(3))),
         (integers, (np.uint32(4_000_000_000), np.uint32(4_100_000_000))),
         (narrow, (np.uint8(200), np.int8(-128), np.float32(1.1))),
+        (ufuncs, (np.uint8(7), np.uint8(250), np.float32(1.1))),
+        (ufuncs, (np.int16(14), np.int32(-3), np.float32(1.1))),
         (integers, (np.uint8(200), np.uint8(250))),
         (integers, (np.uint16(9), np.int8(-3))),
     ],
@@ -193,6 +216,7 @@ def test_numbas_kernels_put_minus_zero_below_zero():
     assert np.signbit(out).tolist() == [[True, False]] * 2
 
 
+@pytest.mark.filterwarnings("ignore:no GPU is available")
 def test_only_numbas_kernels_ignore_a_nan_in_min_and_max():
     def both(a, b):
         return max(a, b) + min(a, b)
@@ -214,6 +238,9 @@ def test_only_numbas_kernels_ignore_a_nan_in_min_and_max():
     assert np.isnan(cp.vectorize(**NUMBA)(both)(x[:1], x[1:])[0])
     assert np.isnan(cp.vectorize(["f8(f8, f8)"], **NUMBA)(both)(x[:1], x[1:])[0])
     assert np.isnan(cp.guvectorize(["(f8[:], f8[:])"], "(n)->()", **NUMBA)(store)(x))
+    assert cp.vectorize(["f8(f8, f8)"], "cuda", **NUMBA)(both)(x[:1], x[1:])[0] == 4
+    assert cp.guvectorize(["(f8[:], f8[:])"], "(n)->()", "cuda", **NUMBA)(store)(x) == 4
+    assert cuda.reduce(lambda a, b: max(a, b))(np.tile(x, 500), init=np.nan) == 2
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32])
@@ -237,3 +264,54 @@ def test_a_python_int_widens_an_array_of_integers(dtype):
     out = np.zeros(1, np.int64)
     cuda.jit(total)[1, 1](a, n, out)
     assert out[0] == 301 * n + int((3 * a).sum())
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+def test_a_ufunc_of_arrays_takes_the_first_loop_that_fits(dtype):
+    a, x = np.array([3, 200], dtype), np.float32([1.1, 2.2])
+    real = np.float32 if dtype is np.uint8 else np.float64
+    expected = np.sqrt(a.astype(real)), a.astype(real) / a.astype(real)[::-1], x * a.astype(np.float32)
+    for got, wanted in zip(njit(lambda a, x: (np.sqrt(a), a / a[::-1], x * a))(a, x), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def test_numbas_kernels_round_to_floats_unless_they_need_integers():
+    @cuda.jit
+    def whole(x, out):
+        i = cuda.grid(1)
+        out[:, i] = math.floor(x[i]), math.ceil(x[i]), math.trunc(x[i])
+
+    @cuda.jit
+    def pick(x, out):
+        out[0] = x[math.floor(x[0]) + 4] + (math.ceil(x[0]) & 1)
+
+    x, out = np.array([-2.5, 1e30, np.inf, np.nan]), np.zeros((3, 4))
+    whole[1, 4](x, out)
+    np.testing.assert_array_equal(out, [np.floor(x), np.ceil(x), np.trunc(x)])
+    pick[1, 1](x, out[0])
+    assert out[0, 0] == 1e30
+    assert type(njit(lambda x: math.floor(x))(2.5)) is int
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_a_nan_falls_in_no_bin(tuning):
+    @cuda.jit(tuning=tuning)
+    def count(x, bins):
+        value = x[cuda.grid(1)]
+        for at in (int(value), round(value), int(math.floor(value))):
+            if 0 <= at < len(bins):
+                cuda.atomic.add(bins, at, 1)
+
+    bins = np.zeros(2, np.int32)
+    count[2, 32](np.tile(np.float32([0.25, np.nan, 1.25, np.inf]), 16), bins)
+    assert bins.tolist() == [48, 48]
+
+
+@pytest.mark.once
+def test_fastmath_flushes_only_under_numbas_rules():
+    def k(x):
+        x[0] = math.tanh(x[1]) / math.log(x[2])
+
+    ported, own = (make(fastmath=True)(k).ptx(cp.float32[:]) for make in (cuda.jit, cp.kernel))
+    for instruction in ("tanh.approx.f32", "lg2.approx.ftz.f32", "div.approx.ftz.f32"):
+        assert (instruction in ported, instruction in own) == (True, False)

@@ -11,6 +11,8 @@ import cudapy
 from cudapy import _native
 from cudapy.cuda.dispatchers import jit
 from cudapy.cuda.memory import to_device
+from cudapy.kernels import Kernel
+from cudapy.ufuncs.base import for_numbas_gpu
 
 __all__ = ["Reduce", "reduce"]
 
@@ -24,7 +26,10 @@ class Reduce:
     @functools.cached_property
     def _combine(self) -> Any:
         """A plain function takes Numba's number rules."""
-        return jit(self._functor, device=True) if isinstance(self._functor, FunctionType) else self._functor
+        combine = (
+            jit(self._functor, device=True) if isinstance(self._functor, FunctionType) else self._functor
+        )
+        return for_numbas_gpu(combine) if isinstance(combine, Kernel) else combine
 
     def __call__(
         self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+import cudapy as cp
 from cudapy import _functions, _native
 from cudapy._native import Device
 from cudapy._parallel.kernel_cache import KernelCache
@@ -36,6 +37,16 @@ def options_for(target: str | None, options: dict[str, Any]) -> Options:
     return make_options(**{name: value for name, value in options.items() if name not in _IDLE_OPTIONS})
 
 
+def for_numbas_gpu(function: Kernel) -> Callable[..., Any]:
+    """In compiled code, `function` with the built-ins of Numba's kernels, whatever launches it."""
+
+    def call(*args: Any) -> Any:
+        return cp._in_numbas_kernel(function, *args)
+
+    call.__name__ = call.__qualname__ = function.__name__
+    return call
+
+
 class Ufunc(PickledByValue):
     __name__: str
     nin: int
@@ -48,7 +59,8 @@ class Ufunc(PickledByValue):
         self.target = target
         self._options = options
         # The function keeps its own number rules, wherever it is called from.
-        self._function: Any = Kernel(self.py_func, None, options)
+        self._kernel = Kernel(self.py_func, None, options)
+        self._function: Any = for_numbas_gpu(self._kernel) if self._is_numba_cudas else self._kernel
         library = options._replace(rules="python")
         self._cache = KernelCache(library)
         self._cpu_cache = KernelCache(library, serial=True) if target == "cpu" else self._cache
@@ -80,6 +92,8 @@ class Ufunc(PickledByValue):
             operands = [as_operand(operand) for operand in inputs]
             outputs = [as_output(output, inputs) for output in outs if output is not None]
             home = self._site([*operands, *outputs])
+            if self._is_numba_cudas and len(outputs) == len(outs):
+                outs = tuple(outputs)
             return self._run(home, operands, outs, **keywords)
 
     def _run(self, home: CallDevice, operands: list[Any], outs: tuple[Any, ...], /) -> Any:
@@ -117,8 +131,9 @@ class Ufunc(PickledByValue):
         return CallDevice(operands, _TARGETS[self.target])
 
     @property
-    def _narrows(self) -> bool:
-        """Numba's ufuncs for CUDA convert some of the host's data to a signature that cannot hold it all."""
+    def _is_numba_cudas(self) -> bool:
+        """Such a ufunc converts some of the host's data to a signature that cannot hold it all, and gives back
+        any output on a device as a `CudaArray`."""
         return self.target == "cuda" and self._options.rules == "numba"
 
     def _cache_on(self, device: Device) -> KernelCache:

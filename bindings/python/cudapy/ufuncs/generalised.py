@@ -80,7 +80,7 @@ class Generalised(Ufunc):
         """Raises the compile errors of every signature, unless a global is not bound yet."""
         for signature, dtypes in zip(self._declared, self._dtypes, strict=True):
             if all(dtype.names is None for dtype in dtypes):
-                cp.compile(self._function, types.void(*signature.args))
+                cp.compile(self._kernel, types.void(*signature.args))
 
     def _choose(self, operands: Sequence[Any], outs: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
         """Each argument's dtype, and its declared type. Either is None where the argument decides."""
@@ -92,7 +92,7 @@ class Generalised(Ufunc):
             return [None] * self.nargs, [None] * self.nargs
         given = [weak_type_of(operand) for operand in operands]
         candidates = [dtypes[: self.nin] for dtypes in self._dtypes]
-        on_host = [self._narrows and not isinstance(operand, CudaArray) for operand in operands]
+        on_host = [self._is_numba_cudas and not isinstance(operand, CudaArray) for operand in operands]
         chosen = signatures.choose_narrowing(given, candidates, on_host)
         if chosen is None:
             raise self._refuse_types(given, candidates)

@@ -117,7 +117,7 @@ class Vectorized(Ufunc):
                 self._function, [inference.type_of(operand) for operand in operands], cache
             )
             return Loop(self._function, None, [result], cache)
-        numbers = [self._narrows and isinstance(operand, NUMBERS) for operand in operands]
+        numbers = [self._is_numba_cudas and isinstance(operand, NUMBERS) for operand in operands]
         chosen = self._choose([weak_type_of(operand) for operand in operands], numbers)
         function, dtypes = self._functions[chosen], self._parameters[chosen]
         return Loop(function, dtypes, [inference.result_dtype(function, dtypes, cache)], cache)
