@@ -15,7 +15,7 @@ _DRIVER = "use cudapy.CudaArray, cudapy.Stream, cudapy.Event and cudapy.devices(
 _NUMBA_CUDA = {
     **dict.fromkeys(("set_memory_manager", "BaseCUDAMemoryManager", "HostOnlyCUDAMemoryManager"), _MEMORY),
     **dict.fromkeys(("nvvm", "nvrtc", "intrinsic"), _LOW_LEVEL),
-    **dict.fromkeys(("MemoryPointer", "MappedMemory", "PinnedMemory", "IpcHandle"), _MEMORY),
+    **dict.fromkeys(("MappedMemory", "PinnedMemory", "IpcHandle"), _MEMORY),
     "fp8": "keep the bits in uint8 arrays, and compute in float16 or bfloat16",
     "open_ipc_array": "share the memory with CuPy or PyTorch, whose arrays kernels take without a copy",
     "simulator": "run on the CPU with CUDAPY_DEVICE=cpu, and look for races with cudapy.sanitize()",

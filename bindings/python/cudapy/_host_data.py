@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy import _aggregates, _layouts, _native
+from cudapy import _aggregates, _interchange, _layouts, _native
 
 HostArray = np.ndarray[Any, np.dtype[Any]]
 
@@ -57,8 +57,9 @@ def to_ndarray(data: Any, dtype: object = None) -> HostArray:
     if dtype is None:
         dtype = _class_of_elements(data)
     if dtype is None:
+        refused = "O" if _interchange.numba_is_replaced else "OUS"
         data = np.asarray(data)
-        if data.dtype.kind in "OUS" and data.dtype.names is None:
+        if data.dtype.kind in refused and data.dtype.names is None:
             raise TypeError(
                 f"an array holds numbers of up to 64 bits, or records of them, but this data is {data.dtype}; "
                 "pass a list or an array of numbers"

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy import _aggregates
+from cudapy import _aggregates, _interchange
 
 _ELEMENT_CLASS = "cudapy.class"
 _ROW = "cudapy.row"
@@ -123,6 +123,9 @@ def as_dtype(spelling: Any) -> np.dtype[Any]:
 def describe_dtype(spelling: Any) -> tuple[Any, ...]:
     """("scalar", name), ("row", dtype) or ("record", class, size, fields)."""
     dtype = as_dtype(spelling)
+    # Elsewhere an array of strings is far likelier to be a mistake.
+    if _interchange.numba_is_replaced:
+        dtype = _with_text_as_record(dtype)
     if dtype.names is not None:
         return (
             "record",
@@ -148,11 +151,15 @@ def describe_dtype(spelling: Any) -> tuple[Any, ...]:
 def _field(record: np.dtype[Any], name: str) -> Field:
     assert record.fields is not None
     dtype, offset = record.fields[name][:2]
-    if dtype.base.kind in "SU" and dtype.base.isnative and dtype.base.itemsize > 0:
-        from cudapy import _texts
+    return name, _with_text_as_record(dtype.base), offset, dtype.shape
 
-        return name, _texts.as_record(dtype.base), offset, dtype.shape
-    return name, dtype.base, offset, dtype.shape
+
+def _with_text_as_record(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind not in "SU" or not dtype.isnative or dtype.itemsize == 0:
+        return dtype
+    from cudapy import _texts
+
+    return _texts.as_record(dtype)
 
 
 def describe_type(spelling: Any) -> tuple[Any, ...]:

@@ -28,6 +28,7 @@ class DeviceMemory:
     def __init__(self, array: Any) -> None:
         self.owner = array
         self.device_pointer = self.device_ctypes_pointer = self.handle = _Address(array.ptr)
+        self.device_pointer_value: int = array.ptr
         self.size = _layouts.byte_range(array.shape, array.strides, array.itemsize)[1]
 
     def __eq__(self, other: object) -> bool:

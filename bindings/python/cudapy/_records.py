@@ -17,10 +17,14 @@ class Record(np.void):  # type: ignore[misc]
     _copy: np.ndarray[Any, Any]
 
     def __getitem__(self, field: Any) -> Any:
-        if not isinstance(field, (str, int)) or self._copy.dtype[field].names is None:
+        if not isinstance(field, (str, int)):
             return self._plain()[field]
-        name = self._name_of(field)
-        return record_at(self._view[name], self._copy[name])
+        name, dtype = self._name_of(field), self._copy.dtype[field]
+        if dtype.shape:
+            array = _read_only(self._copy[name]).view(_ArrayField)
+            array._view, array._copy = self._view[name], self._copy[name]
+            return array
+        return self._plain()[field] if dtype.names is None else record_at(self._view[name], self._copy[name])
 
     def __setitem__(self, field: Any, value: Any) -> None:
         name = self._name_of(field)
@@ -38,6 +42,29 @@ class Record(np.void):  # type: ignore[misc]
 
     def __reduce__(self) -> Any:
         return self._plain().__reduce__()
+
+
+class _ArrayField(np.ndarray[Any, Any]):
+    """The same for a field that is an array. What is made of it is NumPy's own."""
+
+    _view: CudaArray
+    _copy: np.ndarray[Any, Any]
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if not hasattr(self, "_view"):
+            np.asarray(self)[index] = value
+            return
+        self._view[index] = value
+        self._copy[...] = self._view.numpy()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 def _read_only(host: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

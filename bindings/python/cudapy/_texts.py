@@ -1,4 +1,4 @@
-"""The fields of records that hold text. In compiled code each is an instance that holds its characters' codes."""
+"""The elements and the fields that hold text. In compiled code each is an instance that holds its characters' codes."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ _overloads.add(_codes, _overloads.Overload(_choose_codes, prefer_literal=True))
 
 def _padded(text: Any, length: Any) -> Any:
     """At least that many codes."""
-    if not isinstance(text, (_Text, str)):
+    if not isinstance(text, (_Text, str, tuple)):
         cp._refuse("a field of text takes, and compares with, only another or a string")
-    codes = text.codes if isinstance(text, _Text) else _codes(text)
+    codes = text.codes if isinstance(text, _Text) else text if isinstance(text, tuple) else _codes(text)
     return codes + (0,) * (length - len(codes))
 
 
@@ -44,7 +44,7 @@ class _Text:
     def _cudapy_convert(cls, text: Any) -> Any:
         """What is too long is cut, as in NumPy."""
         codes = _padded(text, cls._length)[: cls._length]
-        if cls._code == np.uint8 and not isinstance(text, cls) and max(codes) > 127:
+        if cls._code == np.uint8 and not isinstance(text, (cls, tuple)) and max(codes) > 127:
             raise ValueError("a field of bytes takes only ASCII text")
         return cls(tuple(cls._code(code) for code in codes))
 

@@ -110,6 +110,10 @@ class CudaArray(_native.Array, Arithmetic, NumbaMembers):
             raise TypeError("a ragged array has no NumPy form; use tolist(), or copy each row")
         if ary is None:
             ary = np.empty(self.shape, self.dtype, "F" if resolve_order(self, "K") == "F" else "C")
+        elif isinstance(ary, np.void) and ary.dtype.names is not None:
+            _check_alike(self, np.asarray(ary))
+            ary.setfield(self.numpy().reshape(()), ary.dtype)
+            return ary
         elif not isinstance(ary, np.ndarray):
             raise TypeError(f"copy_to_host() copies into a NumPy array, not {type(ary).__name__}")
         else:

@@ -223,3 +223,14 @@ def test_a_thread_name_prints_as_a_tuple(capfd):
     cuda.jit(lambda: print(cuda.blockDim, cuda.threadIdx))[1, 1]()
     cuda.synchronize()
     assert capfd.readouterr().out == "(1, 1, 1) (0, 0, 0)\n"
+
+
+@pytest.mark.once
+def test_launch_bounds_cap_the_registers():
+    def ptx(bounds):
+        return cuda.jit(launch_bounds=bounds)(increment.py_func).ptx(cp.float32[:])
+
+    assert (".maxnreg 80" in ptx((250, 3)), ".maxnreg" in ptx(256)) == (True, False)
+    for options in ({"launch_bounds": (1, 2, 3, 4)}, {"launch_bounds": 0}, {"shared_memory_carveout": 101}):
+        with pytest.raises(ValueError, match="launch bounds|carveout"):
+            cuda.jit(**options)

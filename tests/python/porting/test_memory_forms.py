@@ -146,3 +146,56 @@ def test_records_with_text(kind):
     cuda.jit(lambda stars: relabel(stars, cuda.grid(1)))[1, 4](held)
     assert held.dtype == stars.dtype
     assert held.copy_to_host().tolist() == expected.astype(stars.dtype).tolist()
+
+
+@pytest.mark.parametrize(("kind", "word"), [("U3", "née"), ("S3", b"\xffab")])
+def test_arrays_of_text(kind, word, monkeypatch):
+    monkeypatch.setattr(cp._interchange, "numba_is_replaced", True)
+
+    @cuda.jit
+    def mark(names, found):
+        i = cuda.grid(1)
+        found[i] = names[i] == "ab"
+        if i == 0:
+            names[i] = "née" if kind == "U3" else b"\xffab"
+
+    names, found = cuda.to_device(np.array(["x", "ab", "abc"], kind)), np.zeros(3, bool)
+    mark[1, 3](names, found)
+    names[2] = "q"
+    np.testing.assert_array_equal(names.copy_to_host(), np.array([word, "ab", "q"], kind), strict=True)
+    assert found.tolist() == [False, True, False]
+
+
+def test_a_record_on_the_device():
+    dtype = np.dtype([("count", "i4"), ("grid", "f4", (2, 2))])
+    host, record = np.zeros(2, dtype), cuda.devicearray.DeviceRecord(dtype)
+    host[0] = 7, [[1, 2], [3, 4]]
+    record.copy_to_device(host[0])
+    record[()]["grid"][1, :] = 9
+    record.copy_to_host(host[1])
+    assert isinstance(record, cuda.devicearray.DeviceRecord)
+    assert (host[1]["count"], host[1]["grid"].tolist()) == (7, [[1, 2], [9, 9]])
+    with pytest.raises(ValueError, match="read-only"):
+        record[()]["grid"][0][0] = 5
+
+
+def test_untyped_memory():
+    driver, context = cuda.cudadrv.driver, cuda.current_context()
+    first, second = context.memalloc(24), context.memallocmanaged(24)
+    columns, back = np.arange(6, dtype="i4").reshape(2, 3).T, np.zeros(6, "i4")
+    driver.host_to_device(first, columns, 24)
+    driver.device_memset(first, 0xFF, 4)
+    driver.device_to_device(second, first, 24)
+    driver.device_to_host(back, second, 20)
+    assert back.tolist() == [-1, 1, 2, 3, 4, 0]
+    assert cuda.DeviceNDArray(2, 20, "i4", gpu_data=first).tolist() == [-1, 5]
+    with pytest.raises(ValueError, match="more than these 24"):
+        driver.device_memset(first, 0, 25)
+
+
+@pytest.mark.gpu
+def test_a_memory_pointer_lends_an_address():
+    x = cuda.to_device(np.arange(4.0))
+    pointer = cuda.driver.MemoryPointer(cuda.current_context(), x[1:].device_ctypes_pointer, 16, owner=x)
+    cuda.DeviceNDArray((2,), (8,), "f8", gpu_data=pointer)[:] = 9
+    assert x.tolist() == [0, 9, 9, 3]

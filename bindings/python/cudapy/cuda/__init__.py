@@ -44,6 +44,7 @@ _BORROWED = {
     **dict.fromkeys(("devicearray", "devices", "driver"), "cudapy.cuda.cudadrv"),
     **dict.fromkeys(("config", "core", "extending", "types"), "cudapy.numba"),
     **dict.fromkeys(("guvectorize", "literal_unroll", "vectorize"), "cudapy.numba"),
+    "MemoryPointer": "cudapy.cuda.cudadrv.driver",
     "KernelRuntimeError": "cudapy.cuda.errors",
     "runtime": "cudapy.cuda.cudadrv.runtime",
 }

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 from cudapy import _absent, _interchange, _native, runtime
+from cudapy.cuda import memory, streams
 from cudapy.errors import DeviceError
 
 __all__ = [
@@ -187,6 +188,28 @@ class Context:
         return runtime.default_stream(self.device.cudapy_device)
 
     get_legacy_default_stream = get_default_stream
+
+    def get_per_thread_default_stream(self) -> runtime.Stream:
+        with self.device:
+            return streams.per_thread_default_stream()
+
+    def create_external_stream(self, ptr: int) -> runtime.Stream:
+        with self.device:
+            return streams.external_stream(ptr)
+
+    def memalloc(self, bytesize: int) -> Any:
+        with self.device:
+            return memory.device_array(bytesize, "u1").gpu_data
+
+    def memhostalloc(
+        self, bytesize: int, mapped: bool = False, portable: bool = False, wc: bool = False
+    ) -> Any:
+        with self.device:
+            return (memory.mapped_array if mapped else memory.pinned_array)(bytesize, "u1")
+
+    def memallocmanaged(self, bytesize: int, attach_global: bool = True) -> Any:
+        with self.device:
+            return memory.managed_array(bytesize, "u1")
 
     def __getattr__(self, name: str) -> NoReturn:
         raise _absent.in_driver("cudapy.cuda.cudadrv.driver", f"Context.{name}" if name[0] != "_" else name)

@@ -10,16 +10,11 @@ from typing import Any, NoReturn
 
 from cudapy import _functions, _native, runtime, types
 from cudapy._alternatives import choosing, cost, parameter_types
-from cudapy.cuda import _assembler, _entries
+from cudapy.cuda import _assembler, _entries, _options
 from cudapy.kernels import Kernel, Launch
-from cudapy.options import Options, make_options
+from cudapy.options import Options
 
 __all__ = ["autojit", "jit"]
-
-# Numba's options that change no result, and that cudapy has no use for.
-_IGNORED = (
-    "abi cache forceinline inline launch_bounds link lto nopython opt shared_memory_carveout target".split()
-)
 
 
 class Dispatcher(Kernel):
@@ -331,17 +326,6 @@ class CUDADispatcher(metaclass=_AnyDispatcher):
     """Whatever `cuda.jit` makes is one."""
 
 
-def _own_options(options: dict[str, Any]) -> dict[str, Any]:
-    own = {"rules": "numba"} | {name: value for name, value in options.items() if name not in _IGNORED}
-    if own.pop("extensions", None):
-        raise TypeError(
-            "cudapy has no hooks for arguments; pass a dataclass or a plain object, or its arrays"
-        )
-    if own.pop("debug", None):
-        own["lineinfo"] = True
-    return own
-
-
 def _declared(signature: Any) -> Any:
     """A `Signature`, unless it is a text that the compiler can read."""
     is_bare = isinstance(signature, tuple) and not (signature and signature[0] is types.void)
@@ -382,7 +366,7 @@ def jit(
     **options: Any,
 ) -> Any:
     """Makes a kernel, or with `device=True` a helper. It takes Numba's options and cudapy's."""
-    checked = make_options(**_own_options(options))
+    checked = _options.from_numbas(options)
     has_function = types.is_function(func_or_sig)
     given = None if has_function else func_or_sig
     if argtypes is not None:

@@ -53,11 +53,16 @@ class DeviceNDArray(metaclass=_AnyCudaArray):
     ) -> CudaArray:
         if gpu_data is None:
             return device_array(shape, dtype, strides, stream=stream)
-        if not isinstance(gpu_data, DeviceMemory):
-            raise TypeError(
-                "gpu_data is that of another array; for a bare address, use from_cuda_array_interface"
-            )
-        return gpu_data.view(shape, strides, dtype)
+        return memory_of(gpu_data).view(shape, strides, dtype)
+
+
+def memory_of(obj: Any) -> DeviceMemory:
+    """Of a device array, unless it is memory already."""
+    if not isinstance(obj, DeviceMemory) and not is_cuda_array(obj) and not isinstance(obj, HostVisibleArray):
+        raise TypeError(
+            f"a {type(obj).__name__} is not device memory; pass an array's gpu_data, or wrap an address in a MemoryPointer"
+        )
+    return obj if isinstance(obj, DeviceMemory) else DeviceMemory(as_cuda_array(obj))
 
 
 def _order_of(array: Any) -> str:

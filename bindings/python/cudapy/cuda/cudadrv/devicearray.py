@@ -6,20 +6,30 @@ from cudapy.cuda._host_visible import HostVisibleArray
 from cudapy.cuda.memory import DeviceNDArray, as_cuda_array, device_array_like, is_cuda_array, to_device
 from cudapy.cuda_array import CudaArray
 
-__all__ = ["DeviceNDArray", "DeviceNDArrayBase", "ManagedNDArray", "MappedNDArray", "is_cuda_ndarray"]
+__all__ = [
+    "DeviceNDArray",
+    "DeviceNDArrayBase",
+    "DeviceRecord",
+    "ManagedNDArray",
+    "MappedNDArray",
+    "is_cuda_ndarray",
+]
 
 DeviceNDArrayBase = DeviceNDArray
 ManagedNDArray = MappedNDArray = HostVisibleArray
 from_array_like = device_array_like
 
 
-class DeviceRecord:
-    """Nothing is one: a record on the device is an array with no axes."""
+class _AnyRecord(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, CudaArray) and instance.ndim == 0 and instance.dtype.names is not None
 
-    def __init__(self, *_arguments: Any, **_options: Any) -> None:
-        raise TypeError(
-            "a record on the device is an array with no axes; make it with cuda.to_device(record)"
-        )
+
+class DeviceRecord(metaclass=_AnyRecord):
+    """An array of records that has no axes is one."""
+
+    def __new__(cls, dtype: Any, stream: Any = 0, gpu_data: Any = None) -> Any:
+        return DeviceNDArray((), (), dtype, stream, gpu_data)
 
 
 def is_cuda_ndarray(obj: object) -> bool:

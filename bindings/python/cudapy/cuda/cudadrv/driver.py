@@ -1,14 +1,17 @@
-"""The driver's classes. Its functions are not offered."""
+"""The driver's classes, and its functions on memory. CUDA's own functions are not offered."""
 
 import typing
 
 from cudapy import _absent, _native
 from cudapy.cuda import contexts
 from cudapy.cuda.contexts import Context, Device
+from cudapy.cuda.cudadrv import _pointers
+from cudapy.cuda.cudadrv._pointers import *  # noqa: F403
 from cudapy.errors import DeviceError
 from cudapy.runtime import Event, MemoryInfo, Stream
 
 __all__ = ["Context", "CudaAPIError", "CudaSupportError", "Device", "Event", "MemoryInfo", "Stream", "driver"]
+__all__ += _pointers.__all__
 
 CudaAPIError = CudaDriverError = CudaSupportError = LinkerError = DeviceError
 
