@@ -519,7 +519,11 @@ class FunctionEmitter {
     emit_iteration(id);
     const bool no_overflow = inst.hints.narrow;
     Value* next = builder_.CreateAdd(head.counter, step, "", no_overflow && inst.hints.natural, no_overflow);
-    repeat_if(range.goes_on(head.counter, next), head, next, ir::carried_values(source_, inst));
+    // LLVM counts the trips of a strip, and so unrolls it, only from a test for equality.
+    const auto* pace = llvm::dyn_cast<llvm::ConstantInt>(step);
+    const bool meets_stop = target_.is_metered() && pace != nullptr && pace->getValue().abs().isOne();
+    repeat_if(meets_stop ? builder_.CreateICmpNE(next, range.stop()) : range.goes_on(head.counter, next),
+              head, next, ir::carried_values(source_, inst));
     return {head.counter, next};
   }
 

@@ -69,7 +69,9 @@ void initialize_llvm() {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
     // LLVM 22's loop vectoriser can read `a[(i + 2) % 16]` as if it never wrapped. Gangs give us our vectors.
-    const std::array flags{"cudapy", "-vectorize-loops=false", "-interleave-loops=false"};
+    // It also makes vectors of the terms of a sum that a loop carries, which only lengthens that chain.
+    const std::array flags{"cudapy", "-vectorize-loops=false", "-interleave-loops=false",
+                           "-slp-vectorize-hor=false"};
     LLVMParseCommandLineOptions(static_cast<int>(flags.size()), flags.data(), "");
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
       throw Error(ErrorKind::Compile, std::string("LLVM could not compile the kernel: ") + reason);

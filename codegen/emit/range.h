@@ -10,6 +10,7 @@ class Range {
   Range(Builder& builder, ir::Hints hints, llvm::Value* stop, llvm::Value* step)
       : builder_(builder), hints_(hints), stop_(stop), step_(step) {}
 
+  llvm::Value* stop() const { return stop_; }
   /// Whether a loop that starts at `counter` runs at all.
   llvm::Value* includes(llvm::Value* counter) const;
   /// Whether another iteration follows the one for `counter`. Right even if `next` has wrapped.
