@@ -13,13 +13,12 @@ _MEMORY = "allocate with that library and pass its arrays, which kernels take wi
 _DRIVER = "use cudapy.CudaArray, cudapy.Stream, cudapy.Event and cudapy.devices()"
 
 _NUMBA_CUDA = {
-    **dict.fromkeys(("set_memory_manager", "BaseCUDAMemoryManager", "HostOnlyCUDAMemoryManager"), _MEMORY),
     **dict.fromkeys(("nvvm", "nvrtc", "intrinsic"), _LOW_LEVEL),
-    **dict.fromkeys(("MappedMemory", "PinnedMemory", "IpcHandle"), _MEMORY),
+    **dict.fromkeys(("MappedMemory", "PinnedMemory"), _MEMORY),
     "fp8": "keep the bits in uint8 arrays, and compute in float16 or bfloat16",
     "open_ipc_array": "share the memory with CuPy or PyTorch, whose arrays kernels take without a copy",
     "simulator": "run on the CPU with CUDAPY_DEVICE=cpu, and look for races with cudapy.sanitize()",
-    "testing": "use unittest or pytest alone: kernels run on any machine, so no test needs to be skipped",
+    "kernels": "use cuda.reduce, and an array's transpose().copy()",
 }
 
 _IN_PACKAGE = {

@@ -40,6 +40,9 @@ class DeviceMemory:
     def __hash__(self) -> int:
         return hash(self.owner.ptr)
 
+    def own(self) -> DeviceMemory:
+        return self
+
     def view(self, shape: Any, strides: Any, dtype: Any) -> CudaArray:
         shape, strides = np.atleast_1d(shape).tolist(), np.atleast_1d(strides).tolist()
         low, high = _layouts.byte_range(shape, strides, _native.numpy_dtype(dtype).itemsize)

@@ -1,6 +1,7 @@
 """Numba's pointers, hints and alignments, and records that hold text."""
 
 import collections
+import functools
 
 import numpy as np
 import pytest
@@ -193,9 +194,44 @@ def test_untyped_memory():
         driver.device_memset(first, 0, 25)
 
 
-@pytest.mark.gpu
-def test_a_memory_pointer_lends_an_address():
+@pytest.fixture
+def with_addresses(monkeypatch):
+    """On the CPU, an array has an address only where that stands in for a GPU."""
+    monkeypatch.setattr(cp._interchange, "numba_is_replaced", True)
+    if not (cp.current_device().is_gpu or cp._interchange.cpu_stands_in()):
+        pytest.skip("the CPU does not stand in for a GPU that is present")
+
+
+def test_a_memory_pointer_lends_an_address(with_addresses):
     x = cuda.to_device(np.arange(4.0))
-    pointer = cuda.driver.MemoryPointer(cuda.current_context(), x[1:].device_ctypes_pointer, 16, owner=x)
+    pointer = cuda.MemoryPointer(cuda.current_context(), x[1:].device_ctypes_pointer, 16, owner=x)
     cuda.DeviceNDArray((2,), (8,), "f8", gpu_data=pointer)[:] = 9
     assert x.tolist() == [0, 9, 9, 3]
+
+
+def test_a_plug_in_allocates_and_is_told_when_to_free(with_addresses, monkeypatch):
+    class Pool(cuda.HostOnlyCUDAMemoryManager):
+        interface_version = 1
+
+        def initialize(self):
+            pass
+
+        def memalloc(self, size):
+            block = cp.empty(size, np.uint8)
+            self.allocations[block.ptr] = block
+            free = functools.partial(self.allocations.pop, block.ptr)
+            return cuda.MemoryPointer(self.context, block.ptr, size, finalizer=free)
+
+    context = cuda.current_context()
+    monkeypatch.setattr(context, "memory_manager", context)
+    monkeypatch.setattr(cuda.memory, "allocate_elsewhere", None)
+    cuda.set_memory_manager(Pool)
+    host = np.arange(6.0).reshape(2, 3).T
+    x = cuda.to_device(host)
+    held, column = context.memory_manager.allocations, x[:, 1]
+    assert ([(at, block.size) for at, block in held.items()], x.strides) == ([(x.ptr, 48)], host.strides)
+    del x
+    assert (column.tolist(), len(held)) == ([3, 4, 5], 1)
+    del column
+    cuda.synchronize()
+    assert not held

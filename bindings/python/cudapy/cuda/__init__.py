@@ -12,6 +12,7 @@ from cudapy.cuda import (
     contexts,
     dispatchers,
     linking,
+    managers,
     memory,
     reduction,
     streams,
@@ -21,6 +22,7 @@ from cudapy.cuda.compiler import *
 from cudapy.cuda.contexts import *
 from cudapy.cuda.dispatchers import *
 from cudapy.cuda.linking import *
+from cudapy.cuda.managers import *
 from cudapy.cuda.memory import *
 from cudapy.cuda.reduction import *
 from cudapy.cuda.streams import *
@@ -38,13 +40,13 @@ api = intrinsics = stubs = _sys.modules[__name__]
 args = memory
 decorators = dispatcher = dispatchers
 
-_LAZY_MODULES = ("bf16", "cudadrv", "errors", "libdevice", "random")
+_LAZY_MODULES = ("bf16", "cudadrv", "errors", "libdevice", "random", "testing")
 # What `numba.cuda` has from its other modules, or from Numba's.
 _BORROWED = {
     **dict.fromkeys(("devicearray", "devices", "driver"), "cudapy.cuda.cudadrv"),
     **dict.fromkeys(("config", "core", "extending", "types"), "cudapy.numba"),
     **dict.fromkeys(("guvectorize", "literal_unroll", "vectorize"), "cudapy.numba"),
-    "MemoryPointer": "cudapy.cuda.cudadrv.driver",
+    "MemoryPointer": "cudapy.cuda.pointers",
     "KernelRuntimeError": "cudapy.cuda.errors",
     "runtime": "cudapy.cuda.cudadrv.runtime",
 }
@@ -52,7 +54,7 @@ _BORROWED = {
 _PUBLIC = {
     *(
         name
-        for module in (compiler, contexts, dispatchers, linking, memory, reduction, streams)
+        for module in (compiler, contexts, dispatchers, linking, managers, memory, reduction, streams)
         for name in module.__all__
     ),
     *_hints.catalogue.entries,

@@ -100,6 +100,7 @@ class Device:
         self.id = device.ordinal if device.is_gpu else 0
         self.name = _Name(properties.model)
         self.supports_float16 = self.supports_bfloat16 = True
+        self.supports_fp8 = False
         self.MULTIPROCESSOR_COUNT = properties.processors
         self.MAX_THREADS_PER_MULTI_PROCESSOR = self.MAX_THREADS_PER_MULTIPROCESSOR = (
             properties.threads_per_processor
@@ -148,6 +149,9 @@ class Device:
     def __exit__(self, *exception: Any) -> None:
         self._scopes.open.pop().__exit__(*exception)
 
+    def get_primary_context(self) -> Context:
+        return _context_of(self)
+
     def reset(self) -> None:
         """Waits for the device and gives back its spare memory. Live arrays stay valid."""
         self.cudapy_device.synchronize()
@@ -173,7 +177,13 @@ class Context:
         self.device = device
         self.deallocations = _Deallocations(device.cudapy_device)
         self.defer_cleanup = contextlib.nullcontext
-        self.memory_manager = self
+        self.memory_manager: Any = self
+
+    def push(self) -> None:
+        self.device.__enter__()
+
+    def pop(self) -> None:
+        self.device.__exit__(None, None, None)
 
     def get_memory_info(self) -> runtime.MemoryInfo:
         return runtime.memory_info(self.device.cudapy_device)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import math
+import operator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,8 +35,12 @@ __all__ = [
     "pinned",
     "pinned_array",
     "pinned_array_like",
+    "prepare_shape_strides_dtype",
     "to_device",
 ]
+
+# A plug-in's `memalloc`.
+allocate_elsewhere: Callable[[int], Any] | None = None
 
 
 class _AnyCudaArray(type):
@@ -75,13 +81,23 @@ def _order_of(array: Any) -> str:
     return "F" if len(strides) > 1 and strides == sorted(set(strides)) else "C"
 
 
+def prepare_shape_strides_dtype(shape: Any, strides: Any, dtype: Any, order: str) -> tuple[Any, Any, Any]:
+    """As tuples and a dtype. Without strides, they are those of a dense array."""
+    extents, dtype = tuple(map(operator.index, np.atleast_1d(shape).tolist())), _native.numpy_dtype(dtype)
+    if strides is None or (np.size(strides) == 0 and extents):
+        if order not in ("C", "F"):
+            raise ValueError(f"the order is 'C' or 'F', not {order!r}")
+        step = -1 if order == "C" else 1
+        strides = np.cumprod([dtype.itemsize, *extents[::step]])[:-1][::step]
+    return extents, tuple(np.atleast_1d(strides).tolist()), dtype
+
+
 def _dense_order(shape: Any, dtype: Any, strides: Any, order: str) -> str:
     """The order that `strides` describe, if they are given."""
     if strides is None:
         return order
-    extents = np.atleast_1d(shape).tolist()
-    for candidate, step in (("C", -1), ("F", 1)):
-        dense = np.cumprod([np.dtype(dtype).itemsize, *extents[::step]])[:-1][::step]
+    for candidate in ("C", "F"):
+        extents, dense, _ = prepare_shape_strides_dtype(shape, None, dtype, candidate)
         # The stride of an axis with one element is never used, nor any of an empty array.
         steps = zip(extents, dense, np.atleast_1d(strides), strict=True)
         if 0 in extents or all(extent == 1 or wanted == given for extent, wanted, given in steps):
@@ -98,7 +114,7 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: CudaArray | None
     if is_cuda_array(obj) and not isinstance(obj, np.ndarray):
         return as_cuda_array(obj)
     host = np.asarray(obj)
-    array = creation.empty(host.shape, host.dtype, order=_order_of(host), stream=stream)
+    array = device_array_like(host, stream)
     if copy:
         array.copy_to_device(host, stream)
     array._host = host
@@ -108,7 +124,11 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: CudaArray | None
 def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: Any = 0
 ) -> CudaArray:
-    return creation.empty(shape, dtype, order=_dense_order(shape, dtype, strides, order), stream=stream)
+    order = _dense_order(shape, dtype, strides, order)
+    if allocate_elsewhere is None or np.any(np.less_equal(shape, 0)):
+        return creation.empty(shape, dtype, order=order, stream=stream)
+    shape, strides, dtype = prepare_shape_strides_dtype(shape, None, dtype, order)
+    return memory_of(allocate_elsewhere(math.prod(shape) * dtype.itemsize)).view(shape, strides, dtype)
 
 
 def device_array_like(ary: Any, stream: Any = 0) -> CudaArray:

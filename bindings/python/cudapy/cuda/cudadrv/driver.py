@@ -1,17 +1,20 @@
 """The driver's classes, and its functions on memory. CUDA's own functions are not offered."""
 
+import ctypes
 import typing
+from types import SimpleNamespace
 
 from cudapy import _absent, _native
-from cudapy.cuda import contexts
+from cudapy.cuda import contexts, managers, pointers
 from cudapy.cuda.contexts import Context, Device
-from cudapy.cuda.cudadrv import _pointers
-from cudapy.cuda.cudadrv._pointers import *  # noqa: F403
+from cudapy.cuda.managers import *  # noqa: F403
+from cudapy.cuda.pointers import *  # noqa: F403
 from cudapy.errors import DeviceError
-from cudapy.runtime import Event, MemoryInfo, Stream
+from cudapy.runtime import Event, Stream
 
-__all__ = ["Context", "CudaAPIError", "CudaSupportError", "Device", "Event", "MemoryInfo", "Stream", "driver"]
-__all__ += _pointers.__all__
+__all__ = ["Context", "CudaAPIError", "CudaSupportError", "Device", "Event", "Stream", "driver"]
+__all__ += managers.__all__
+__all__ += pointers.__all__
 
 CudaAPIError = CudaDriverError = CudaSupportError = LinkerError = DeviceError
 
@@ -44,6 +47,8 @@ class Driver:
 
 
 driver = Driver()
+get_version = driver.get_version
+drvapi = SimpleNamespace(cu_device_ptr=ctypes.c_size_t)
 
 
 def _raise_driver_not_found() -> typing.NoReturn:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from cudapy import _layouts
 from cudapy._numba_members import DeviceMemory
 from cudapy.cuda import memory
 from cudapy.cuda_array import CudaArray
@@ -18,18 +21,42 @@ __all__ = [
     "device_pointer",
     "device_to_device",
     "device_to_host",
+    "get_devptr_for_active_ctx",
     "host_pointer",
     "host_to_device",
+    "memory_size_from_info",
 ]
 
 
-class MemoryPointer(DeviceMemory):
-    """`size` bytes of a device's memory, which `owner` keeps alive."""
+class _Lease:
+    """Lasts as long as the arrays over some memory, and the work that uses them."""
 
-    def __init__(self, context: Any, pointer: Any, size: int, owner: Any = None) -> None:
-        address = int(getattr(pointer, "value", pointer) or 0)
-        interface = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (address, False)}
-        super().__init__(memory.from_cuda_array_interface(interface, owner))
+    def __init__(self, owner: Any, finalizer: Callable[[], object] | None) -> None:
+        self.owner = owner
+        if finalizer is not None:
+            weakref.finalize(self, finalizer).atexit = False
+
+
+class MemoryPointer(DeviceMemory):
+    """`size` bytes of a device's memory, which `owner` keeps alive. `finalizer` is called when they are no longer used."""
+
+    def __init__(
+        self, context: Any, pointer: Any, size: int, owner: Any = None, finalizer: Any = None
+    ) -> None:
+        data = get_devptr_for_active_ctx(pointer), False
+        interface = {"version": 3, "shape": (size,), "typestr": "|u1", "data": data}
+        super().__init__(memory.from_cuda_array_interface(interface, _Lease(owner, finalizer)))
+        self.context = context
+
+
+def get_devptr_for_active_ctx(ptr: Any) -> int:
+    """An address is the same on every device."""
+    return int(getattr(ptr, "value", ptr) or 0)
+
+
+def memory_size_from_info(shape: Any, strides: Any, itemsize: int) -> int:
+    low, high = _layouts.byte_range(shape, strides, itemsize)
+    return high - low
 
 
 def _on_device(obj: Any, size: int) -> CudaArray:
