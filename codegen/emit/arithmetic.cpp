@@ -254,6 +254,9 @@ Value* Arithmetic::on_floats(Op op, Operands operands) {
 
 // An f32 has more than twice the digits of either short type, so rounding twice is harmless for all but fma.
 Value* Arithmetic::on_short_floats(Op op, Type type, Operands operands) {
+  if (Value* fused = op == Op::Fma ? target_.fuse_short_floats(type, operands) : nullptr) {
+    return fused;
+  }
   Results widened;
   for (Value* operand : operands) {
     widened.push_back(convert(operand, type, op == Op::Fma ? Type::F64 : Type::F32));

@@ -57,6 +57,8 @@ class Target {
   virtual llvm::Value* math(ir::MathFunction function, Operands operands) = 0;
   /// Rounds a `float` to the bits of a bf16 in hardware, or gives null to have it done with integers.
   virtual llvm::Value* round_to_bf16(llvm::Value* /*single*/) { return nullptr; }
+  /// The `fma` of three f16 or three bf16 in hardware, or null to have it done in doubles.
+  virtual llvm::Value* fuse_short_floats(ir::Type /*type*/, Operands /*operands*/) { return nullptr; }
 
   /// `words` are canonical `i64` words. The emitter ends the thread afterwards.
   virtual void report_failure(std::int64_t site, Operands words) = 0;

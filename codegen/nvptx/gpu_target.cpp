@@ -123,6 +123,20 @@ Value* GpuTarget::round_to_bf16(Value* single) {
                                           builder.getInt16Ty());
 }
 
+Value* GpuTarget::fuse_short_floats(ir::Type type, Operands operands) {
+  if (type == ir::Type::BF16 && sm_ < 80) {
+    return nullptr;
+  }
+  Builder& builder = unit_.builder();
+  llvm::Type* real = type == ir::Type::F16 ? builder.getHalfTy() : builder.getBFloatTy();
+  Results reals;
+  for (Value* operand : operands) {
+    reals.push_back(builder.CreateBitCast(operand, real));
+  }
+  return builder.CreateBitCast(builder.CreateIntrinsic(intrinsic::fma, {real}, reals),
+                               operands[0]->getType());
+}
+
 void GpuTarget::report_failure(std::int64_t site, Operands words) {
   if (unit_.traits().uses_panels && sm_ >= 80) {
     await_all_copies(unit_.builder());

@@ -25,6 +25,7 @@ class GpuTarget final : public Target {
   llvm::StringRef atomic_scope() const override { return "device"; }
   llvm::Value* math(ir::MathFunction function, Operands operands) override;
   llvm::Value* round_to_bf16(llvm::Value* single) override;
+  llvm::Value* fuse_short_floats(ir::Type type, Operands operands) override;
   void report_failure(std::int64_t site, Operands words) override;
   void print(std::int64_t site, Operands words) override;
   llvm::Value* poll() override;

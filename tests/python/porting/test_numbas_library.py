@@ -251,3 +251,14 @@ def test_float32_generators_give_float32_under_numbas_rules():
     out = np.zeros(2)
     sizes[1, 1](random.create_xoroshiro128p_states(1, seed=1), out)
     assert out.tolist() == [4, 4]
+
+
+@pytest.mark.parametrize(("fma", "digits"), [(cuda.fp16.hfma, 11), (bf16.hfma, 8)])
+def test_a_fused_product_of_short_floats_rounds_once(fma, digits):
+    def rounded(x):
+        fraction, exponent = np.frexp(x)
+        return np.ldexp(np.rint(np.ldexp(fraction, digits)), exponent - digits)
+
+    x, y, z = rounded(np.random.default_rng(0).uniform(1, 4, (3, 200)))
+    z[:100] = rounded(-x * y)[:100]
+    np.testing.assert_array_equal(apply((fma,), np.float64, x, y, z)[0], rounded(x * y + z))
