@@ -4,7 +4,9 @@
 
 #include "frontend/jit/builtins.h"
 #include "frontend/jit/comprehensions.h"
+#include "frontend/jit/elementwise_loops.h"
 #include "frontend/jit/expressions.h"
+#include "frontend/jit/fusion.h"
 #include "frontend/jit/host_builtins.h"
 #include "frontend/jit/library.h"
 #include "frontend/jit/prange.h"
@@ -33,6 +35,10 @@ bool is_dataclass(const Object& object) {
 }
 
 bool is_basic_index(const Object& index) { return !holds(index, is_array); }
+
+bool keeps_axes(const Object& index) {
+  return index.is(Kind::Slice) || index.is_none() || index.host<value::Ellipsis>() != nullptr;
+}
 
 /// Whether that argument of the current call is written as a list comprehension.
 bool is_list_argument(const Context& context, std::size_t position) {
@@ -99,8 +105,11 @@ Dialect::Answer ArrayDialect::update(ast::Operator op, const Object& left, const
   if (!is_array(left)) {
     return std::nullopt;
   }
-  call("store_result",
-       {left, apply(context, op, left, right), Number::boolean(arrays::follows_numba(context))});
+  const Object value = apply(context, op, left, right);
+  if (rehearsed_updates != nullptr) {
+    return rehearsed_updates->emplace_back(left);
+  }
+  call("store_result", {left, value, Number::boolean(arrays::follows_numba(context))});
   updated_ = {context.node, left};
   return left;
 }
@@ -120,6 +129,14 @@ Dialect::Answer ArrayDialect::compare(ast::CompareOperator op, const Object& lef
 }
 
 Dialect::Answer ArrayDialect::get_item(const Object& object, const Object& index) {
+  if (is_deferred(object) && std::ranges::all_of(as_items(index), keeps_axes)) {
+    const auto select = [&](const Object& array) -> Object {
+      return select_view(context, array.view(), index);
+    };
+    if (Answer part = defer_view(*this, object, select)) {
+      return part;
+    }
+  }
   if (is_deferred(object) || lists_.grows(object) || lists_.grows(index)) {
     return lowering::get_item(context, stored(lists_.items_of(object)), lists_.items_of(index));
   }
@@ -264,6 +281,19 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
   if (has_array && path == "cudapy._broadcast") {
     return call_library("cudapy.map", arguments);
   }
+  if (is_among(path, {"numpy.reshape", "_array.reshape", "numpy.ravel", "_array.ravel"}) && has_array &&
+      is_deferred(given.front()) && !context.in_prelude()) {
+    // An operand that has no such view is copied, which costs no more than storing the whole, if it is alone.
+    const auto reshape = [&](const Object& array) {
+      CallArguments own = arguments;
+      own.positional.front() = array;
+      return call_library(path, own);
+    };
+    if (Answer reshaped = reads_one_array(*this, given.front()) ? defer_view(*this, given.front(), reshape)
+                                                                : std::nullopt) {
+      return reshaped;
+    }
+  }
   if (find_builtin(path) == nullptr) {
     if (!is_offered) {
       context.fail("'{}' cannot be called like this in a jit function", familiar_name(path));
@@ -381,7 +411,7 @@ bool ArrayDialect::run(const ast::Stmt& stmt) {
   if (on_host && (stmt.is<ast::For>() || stmt.is<ast::While>())) {
     widen_arrays(*this, stmt);
   }
-  return stmt.is<ast::For>() && run_parallel_loop(*this, stmt);
+  return stmt.is<ast::For>() && (run_parallel_loop(*this, stmt) || run_elementwise_loop(*this, stmt));
 }
 
 Object ArrayDialect::as_iterable(const Object& object) { return lists_.iterated(object); }

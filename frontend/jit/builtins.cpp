@@ -147,6 +147,9 @@ void add_primitives(Table& table) {
     const std::vector<RecentStore> stores = take_postponed(state_of(call), call[0]);
     return stores.empty() ? Object::none() : fuse_with_stores(state_of(call), call[0], stores);
   });
+  table.function("cudapy._jit.fill_postponed", "function", [](const BuiltinCall& call) {
+    return fill_postponed(state_of(call), [&] { return call_unchecked(call.context, call[0], {}); });
+  });
   table.function("cudapy._jit.is_step", "x", testing([](State& state, const Object& x) {
                    return x.is(Kind::Deferred) && expression_of(state, x).recipe.has_value();
                  }));

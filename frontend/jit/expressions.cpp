@@ -68,16 +68,20 @@ bool is_repeated(const Atoms& part, const Atoms& whole) {
 
 /// Gives the deferred array, or its memory if that has been decided on.
 Object add_expression(State& state, Expression expression) {
-  expression.born = state.context.code().function().insts.size();
   expression.decided = expression.decided || state.decisions.stored.contains(expression.site);
   const bool is_stored = expression.decided;
   const bool may_turn = expression.keeps_order && expression.shape.size() > 1 && !expression.recipe;
-  Object deferred(Kind::Deferred, {}, {Atom::integer(std::ssize(state.expressions))});
-  state.expressions.push_back(std::move(expression));
+  Object deferred = keep_deferred(state, std::move(expression));
   return is_stored ? store_or_postpone(state, deferred, may_turn) : deferred;
 }
 
 }  // namespace
+
+Object keep_deferred(State& state, Expression expression) {
+  expression.born = state.context.code().function().insts.size();
+  state.expressions.push_back(std::move(expression));
+  return Object(Kind::Deferred, {}, {Atom::integer(std::ssize(state.expressions) - 1)});
+}
 
 Expression& expression_of(State& state, const Object& deferred) {
   return state.expressions[deferred.atoms.front().bits];
@@ -157,14 +161,17 @@ Object defer(State& state, Computation compute, Objects operands) {
   const std::size_t rehearsed = context.code().function().insts.size();
   expression.dtype = element_type(state, expression);
   expression.keeps_order = state.keeps_order && state.on_host && !expression.opaque;
-  expression.costly =
-      std::ranges::any_of(std::span(context.code().function().insts).subspan(rehearsed), is_costly);
+  const auto insts = std::span(context.code().function().insts).subspan(rehearsed);
+  expression.costly = std::ranges::any_of(insts, is_costly);
+  expression.may_fail =
+      std::ranges::any_of(insts, [](const ir::Inst& inst) { return ir::has(inst.op, ir::Effect::Fails); });
   for (const Object& operand : expression.operands) {
     Expression* part = operand.is(Kind::Deferred) ? &expression_of(state, operand) : nullptr;
     expression.keeps_order = expression.keeps_order && (part == nullptr || part->keeps_order);
     if (part == nullptr) {
       continue;
     }
+    expression.may_fail = expression.may_fail || part->may_fail;
     expression.has_folds = expression.has_folds || part->has_folds;
     if (!part->costly || !state.on_host || !is_repeated(part->shape, expression.shape)) {
       expression.costly = expression.costly || part->costly;

@@ -19,6 +19,8 @@ Object defer(State& state, Computation compute, Objects operands);
 
 /// The result of a reduction of the rows of `input`, or with None of a product, as a step (see `fusion.h`).
 Object defer_step(State& state, Object recipe, Atoms shape, DType dtype, const Object& input);
+/// The `Deferred` that stands for it from here on.
+Object keep_deferred(State& state, Expression expression);
 /// Notes that the operand is used here, and decides to store it if it cannot be computed here.
 void consume(State& state, const Object& operand);
 

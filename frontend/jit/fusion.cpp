@@ -10,6 +10,9 @@
 namespace cudapy::lowering::jit {
 namespace {
 
+/// A formula that reads more arrays is not computed again for each of several views.
+constexpr std::size_t kMostArraysToReread = 4;
+
 /// Evaluates each node of a graph of expressions once.
 class Evaluation {
  public:
@@ -93,13 +96,18 @@ class Fusion {
   /// For a value with no steps, which has been consumed.
   Fused plainly(const Object& value, const Atoms& shape) { return part_for(value, {value}, shape).fused; }
 
-  /// Of expressions with no steps.
-  Objects leaves_of(const Objects& values) const {
+  struct Leaves {
+    Objects stored;
+    Objects steps;
+    std::set<const Expression*> seen;
+  };
+
+  Leaves leaves_of(const Objects& values) const {
     Leaves leaves;
     for (const Object& value : values) {
       find_leaves(value, leaves);
     }
-    return leaves.stored;
+    return leaves;
   }
 
  private:
@@ -107,12 +115,6 @@ class Fusion {
     Fused fused;  ///< It computes from its operands, followed by the results that it needs.
     Atoms shape;
     Atoms needs;
-  };
-
-  struct Leaves {
-    Objects stored;
-    Objects steps;
-    std::set<const Expression*> seen;
   };
 
   void find_leaves(const Object& node, Leaves& leaves) const {
@@ -137,10 +139,7 @@ class Fusion {
 
   /// Computes `root`, whose leaves are those of `sources`.
   Part part_for(const Object& root, const Objects& sources, const Atoms& shape) {
-    Leaves leaves;
-    for (const Object& source : sources) {
-      find_leaves(source, leaves);
-    }
+    Leaves leaves = leaves_of(sources);
     Part part{.fused = {.operands = broadcast(state_, leaves.stored, shape)}, .shape = shape};
     for (const Object& step : leaves.steps) {
       part.needs.push_back(Atom::integer(number_of(step)));
@@ -198,7 +197,7 @@ Object fuse_with_stores(State& state, const Object& value, const std::vector<Rec
     values.push_back(each.value);
     targets.push_back(each.target);
   }
-  Objects operands = fusion.leaves_of(values);
+  Objects operands = fusion.leaves_of(values).stored;
   std::erase_if(operands, [&](const Object& leaf) { return std::ranges::count(targets, leaf) > 0; });
   const auto compute = [&state, values, targets, sources = operands](const Objects& arguments) {
     const Objects& position = arguments[0].items;
@@ -216,6 +215,44 @@ Object fuse_with_stores(State& state, const Object& value, const std::vector<Rec
   operands.insert(operands.end(), targets.begin(), targets.end());
   return Object::tuple({Object::tuple(std::move(apart)), state.add_callback({compute}),
                         Object::tuple(broadcast(state, operands, header_of(state, value).shape))});
+}
+
+std::optional<Object> defer_view(State& state, const Object& deferred,
+                                 const std::function<Object(const Object&)>& view_of) {
+  Expression& whole = expression_of(state, deferred);
+  if (!state.on_host || whole.unit != state.context.unit || whole.opaque || whole.may_fail ||
+      whole.stand_in || whole.decided || whole.list.lists != 0 || !whole.dtype.is_scalar()) {
+    return std::nullopt;
+  }
+  Fusion fusion(state);
+  const Fusion::Leaves leaves = fusion.leaves_of({deferred});
+  const std::size_t arrays = std::ranges::count_if(leaves.stored, is_array);
+  const bool is_heavy = whole.costly || arrays > kMostArraysToReread;
+  if (!leaves.steps.empty() || (std::exchange(whole.is_viewed, true) && is_heavy)) {
+    return std::nullopt;
+  }
+  consume(state, deferred);
+  Fused fused = fusion.plainly(deferred, whole.shape);
+  Expression part = whole;
+  for (Object& operand : fused.operands) {
+    if (is_array(operand)) {
+      operand = view_of(operand);
+      if (!operand.is(Kind::Array)) {
+        return std::nullopt;
+      }
+      part.shape = operand.view().shape;
+    }
+  }
+  part.compute = std::move(fused.compute);
+  part.operands = std::move(fused.operands);
+  part.is_viewed = false;
+  return part.shape.empty() ? std::nullopt : std::optional(keep_deferred(state, std::move(part)));
+}
+
+bool reads_one_array(State& state, const Object& deferred) {
+  Objects arrays = Fusion(state).leaves_of({deferred}).stored;
+  std::erase_if(arrays, std::not_fn(is_array));
+  return arrays.size() == 1 && !is_ramp(arrays.front().view());
 }
 
 Object by_position(State& state, Computation compute) {

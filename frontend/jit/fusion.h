@@ -24,10 +24,18 @@ Fused fuse(State& state, const Object& value, const Atoms& shape);
 /// after those that it needs.
 Object list_steps(State& state, const Object& value, const Atoms& shape);
 
-/// For the reduction of all of `value`, which makes those stores too. It gives the target, the function and
-/// the operands of each store, and then a function and operands that make them all and give the value's
-/// element. Those serve only if the shapes are equal.
+/// For the store or the reduction of all of `value`, which makes those stores too. It gives the target, the
+/// function and the operands of each store, and then a function and operands that make them all and give the
+/// value's element. Those serve only if the shapes are equal.
 Object fuse_with_stores(State& state, const Object& value, const std::vector<RecentStore>& stores);
+
+/// A view of a deferred array, as the same formula of views of its operands. Whatever would give it memory
+/// gives that to the whole array instead, which is then viewed as any other is. Nothing, if that is better.
+std::optional<Object> defer_view(State& state, const Object& deferred,
+                                 const std::function<Object(const Object&)>& view_of);
+
+/// Whether its formula has only one operand that is an array, and that has memory.
+bool reads_one_array(State& state, const Object& deferred);
 
 /// For the library to call as `compute(position, operands)`.
 Object by_position(State& state, Computation compute);

@@ -82,20 +82,23 @@ Object lower_launch_grid(const BuiltinCall& call) {
   return launch_kernel(call, LaunchKind::Grid, geometry);
 }
 
-/// Whether the current thread should compute that many elements itself. Host code asks only where it may
-/// repeat, so that an operation that runs once is not compiled twice.
-Object lower_stays_here(const BuiltinCall& call) {
-  const State& state = state_of(call);
-  if (!state.on_host || state.is_sketch() || !may_repeat(call.context)) {
-    return Number::boolean(!state.on_host);
-  }
+/// Whether host code should compute that many elements itself, from those arrays.
+Object lower_prefers_host(const BuiltinCall& call) {
   Atoms operands{call.integer_as(0, ir::Type::I64)};
   visit_parts(Object::tuple(call.rest), [&](const Object& part) {
     if (part.is(Kind::Array) && !is_ramp(part.view())) {
       operands.push_back(call.code().bitcast(part.view().pointer, ir::Type::I64));
     }
   });
-  return Number::of(state.request(Service::PrefersHost, ir::Type::Bool, operands));
+  return Number::of(state_of(call).request(Service::PrefersHost, ir::Type::Bool, operands));
+}
+
+/// The same for any thread. Host code asks only where it may repeat, so that an operation that runs once is
+/// not compiled twice.
+Object lower_stays_here(const BuiltinCall& call) {
+  const State& state = state_of(call);
+  const bool asks = state.on_host && !state.is_sketch() && may_repeat(call.context);
+  return asks ? lower_prefers_host(call) : Number::boolean(!state.on_host);
 }
 
 Lowering asking(Service service, ir::Type answer = ir::Type::I64) {
@@ -194,6 +197,7 @@ void add_host_builtins(Table& table) {
     const Override unchecked(call.context.options.checks, false);
     return call_unchecked(call.context, call[0], {call.rest});
   });
+  table.function("cudapy._jit.prefers_host", "size *", lower_prefers_host);
   table.function("cudapy._jit.stays_here", "size *", lower_stays_here);
   table.function("cudapy._jit.threads_to_fill", "", asking(Service::ThreadsToFill));
   table.function("cudapy._jit.row_threads", "", asking(Service::RowThreads));

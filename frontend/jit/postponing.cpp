@@ -4,13 +4,13 @@
 #include <span>
 
 #include "frontend/jit/expressions.h"
-#include "frontend/jit/host_builtins.h"
+#include "frontend/jit/fusion.h"
 #include "frontend/jit/staleness.h"
 
 namespace cudapy::lowering::jit {
 namespace {
 
-/// Each takes registers in the reduction's kernel.
+/// Each takes registers in the kernel that makes them.
 constexpr std::size_t kMostStores = 4;
 
 /// Whether an element can be computed later, and while the stores are made: it has no steps, reads no
@@ -55,7 +55,7 @@ class Independence {
 };
 
 bool may_postpone(const State& state) {
-  return state.on_host && state.context.unit->index == 0 && may_repeat(state.context);
+  return state.on_host && state.context.unit->index == 0 && !state.is_traced;
 }
 
 /// Forgets the recent stores that `value` cannot follow in one kernel. Returns false if it can be in none.
@@ -77,6 +77,22 @@ ir::InstId leave_mark(Code& code) {
   return code.function()[mark.id()].definition;
 }
 
+/// Gives those that have been postponed, which must be made here, and postpones the others for the next
+/// round.
+std::vector<RecentStore> claim(State& state, const std::vector<RecentStore>& stores) {
+  std::vector<RecentStore> postponed;
+  for (const RecentStore& store : stores) {
+    if (store.postponement) {
+      state.postponements[*store.postponement].made = leave_mark(state.context.code());
+      postponed.push_back(store);
+    } else {
+      state.decisions.postponed.emplace(expression_of(state, store.value).site, true);
+      state.is_draft = true;
+    }
+  }
+  return postponed;
+}
+
 }  // namespace
 
 Object store_or_postpone(State& state, const Object& deferred, bool may_turn) {
@@ -90,14 +106,22 @@ Object store_or_postpone(State& state, const Object& deferred, bool may_turn) {
   Code& code = state.context.code();
   std::vector<RecentStore> stores = std::exchange(state.recent_stores, {});
   if (stores.size() == kMostStores) {
-    stores.erase(stores.begin());
+    stores.clear();
   }
+  const auto allocate = [&] { return state.call("stores.unfilled", {deferred, Number::boolean(may_turn)}); };
   RecentStore recent{.value = deferred, .begin = code.function().insts.size()};
   if (is_decided) {
     recent.postponement = state.postponements.size();
     state.postponements.push_back({site, leave_mark(code)});
+    recent.target = allocate();
+  } else if (const std::vector<RecentStore> postponed = claim(state, stores); postponed.empty()) {
+    recent.target = store();
+  } else {
+    recent.target = allocate();
+    const Objects arguments{recent.target, deferred, fuse_with_stores(state, deferred, postponed)};
+    fill_postponed(state, [&] { return state.call("stores.fill_together", arguments); });
+    stores.clear();
   }
-  recent.target = is_decided ? state.call("stores.unfilled", {deferred, Number::boolean(may_turn)}) : store();
   recent.end = code.function().insts.size();
   recent.region = code.region();
   stores.push_back(recent);
@@ -109,17 +133,17 @@ std::vector<RecentStore> take_postponed(State& state, const Object& value) {
   if (!may_postpone(state) || state.recent_stores.empty() || !follow_stores(state, value)) {
     return {};
   }
-  std::vector<RecentStore> postponed;
-  for (const RecentStore& store : std::exchange(state.recent_stores, {})) {
-    if (store.postponement) {
-      state.postponements[*store.postponement].made = leave_mark(state.context.code());
-      postponed.push_back(store);
-    } else {
-      state.decisions.postponed.emplace(expression_of(state, store.value).site, true);
-      state.is_draft = true;
-    }
-  }
-  return postponed;
+  return claim(state, std::exchange(state.recent_stores, {}));
+}
+
+Object fill_postponed(State& state, const Producer& fill) {
+  const ir::Function& function = state.context.code().function();
+  const std::size_t place = state.fillings.size();
+  state.fillings.emplace_back(function.insts.size(), SIZE_MAX);
+  Object result;
+  follow([&] { result = fill(); });
+  state.fillings[place].second = function.insts.size();
+  return usable(state.context, std::move(result));
 }
 
 bool revoke_postponed(State& state) {

@@ -31,6 +31,9 @@ class RecentCode {
       }
     }
     return std::ranges::any_of(insts_, [&](const Inst* inst) {
+      if (is_filling(state, *inst)) {
+        return false;
+      }
       if (inst->op != Op::Launch) {
         const bool writes = ir::has(inst->op, ir::Effect::Writes) && inst->op != Op::Request;
         return inst->op == Op::Call || (writes && takes_old_pointer(*inst));
@@ -63,6 +66,13 @@ class RecentCode {
       insts_.push_back(&inst);
     }
     return is_open;
+  }
+
+  bool is_filling(const State& state, const Inst& inst) const {
+    const auto index = static_cast<std::size_t>(&inst - function_.insts.data());
+    return state.context.unit->index == 0 && std::ranges::any_of(state.fillings, [&](const auto& range) {
+             return range.first <= index && index < range.second;
+           });
   }
 
   bool is_old_pointer(ValueId value) const {

@@ -17,11 +17,12 @@ namespace cudapy::lowering::jit {
 
 struct Decisions {
   std::set<Key> stored;                     ///< Array expressions that get memory of their own.
-  std::map<Key, bool> postponed;            ///< Of those: whether a reduction that follows fills it.
+  std::map<Key, bool> postponed;            ///< Of those: whether what follows fills it.
   std::map<Key, std::size_t> list_numbers;  ///< For `ListOrigin`, by where each list is made.
   std::map<std::uint64_t, std::optional<DType>>
       growing;                    ///< Lists by their bits, and the type of their items.
   std::map<Key, Scalar> widened;  ///< Variables whose arrays a loop widens, and the type that they come to.
+  std::set<Key> plain_loops;      ///< Those that `elementwise_loops.h` has found not to suit it.
   std::set<const void*> drawing;  ///< Parallel loops that draw from `np.random`.
   std::map<const void*, std::string> serial;  ///< Loops and comprehensions that run as host code, and why.
   std::map<Key, tiles::Survey> tile_surveys;  ///< By the place of a launch.
@@ -41,6 +42,8 @@ struct Expression {
   bool opaque = false;   ///< It may read variables, or memory other than its operands' own positions.
   bool consumed = false;
   bool costly = false;           ///< An element takes a division, a library function or a loop.
+  bool may_fail = false;         ///< So no element may be left out.
+  bool is_viewed = false;        ///< By `defer_view`.
   bool keeps_order = false;      ///< See `State::keeps_order`.
   bool decided = false;          ///< It was to be stored from the start.
   std::optional<View> stand_in;  ///< For it in a draft.
@@ -114,7 +117,9 @@ struct State : Dialect {
   bool in_element = false;   ///< In `call_for_element`.
   const void* parallel_construct = nullptr;
   const Iteration* iteration = nullptr;
-  bool lowered_iteration = false;   ///< Of a `prange` loop, since the current kernel began.
+  const ast::Stmt* plain_loop = nullptr;  ///< The ordinary form of an element-wise loop is being lowered.
+  Objects* rehearsed_updates = nullptr;   ///< If it is set, `x += y` only adds `x` to it.
+  bool lowered_iteration = false;         ///< Of a `prange` loop, since the current kernel began.
   std::size_t acting_elements = 0;  ///< How often `call_for_element` has met code that stores or prints.
   /// By the error for reading a variable whose value a parallel loop has lost, the decision that avoids it.
   std::map<std::string, std::pair<const void*, std::string>> lost_values;
@@ -123,6 +128,8 @@ struct State : Dialect {
   std::deque<Expression> expressions;
   std::vector<RecentStore> recent_stores;  ///< Each follows the one before it directly.
   std::vector<Postponement> postponements;
+  std::vector<std::pair<std::size_t, std::size_t>>
+      fillings;  ///< Ranges of instructions. See `fill_postponed`.
   std::deque<Callback> callbacks;
   std::vector<std::pair<Object, Object>> results;  ///< Of reductions, each with the array that holds it.
   std::vector<std::shared_ptr<const ir::Kernel>> kernels;

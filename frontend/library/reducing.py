@@ -11,7 +11,7 @@ from cudapy import _jit as jit
 from cudapy import cuda
 from cudapy._library.axes import axes_of, divide_up, other_axes, permuted, picked, position_in, reduced_shape
 from cudapy._library.folds import add_totals
-from cudapy._library.stores import filled
+from cudapy._library.stores import fill_in_order
 
 ALL_LANES = 0xFFFFFFFF
 WARP = 32
@@ -35,13 +35,18 @@ def reduce(x, axis, keepdims, merge, identity, finish, dtype):
         return jit.step(("fold", rule), (*x.shape[:-1], 1), dtype, x)
     postponed = jit.postponed(x) if axis is None and x.ndim > 0 else None
     alone = jit.fuse(x, x.shape)
-    if postponed is not None:
+    if postponed is None:
+        return reduce_fused(x.shape, *alone, axis, keepdims, rule, dtype)
+
+    def reduce_and_store():
         stores, compute, operands = postponed
         if all(each[0].shape == x.shape for each in stores) and (x.ndim == 1 or jit.is_dense(*operands)):
             return reduce_fused(x.shape, compute, operands, axis, keepdims, rule, dtype)
         for each in stores:
-            filled(*each)
-    return reduce_fused(x.shape, *alone, axis, keepdims, rule, dtype)
+            fill_in_order(*each)
+        return reduce_fused(x.shape, *alone, axis, keepdims, rule, dtype)
+
+    return jit.fill_postponed(reduce_and_store)
 
 
 def reduce_fused(extents, compute, fused, axis, keepdims, rule, dtype):

@@ -1,7 +1,8 @@
 """Stable sorting in NumPy's order, for any element type.
 
 An element is a tuple of unsigned keys. Long rows are sorted by each key from the last to the first, and then by the
-number of their row. In a short row, each element counts those that precede it.
+number of their row. In a short row, each element counts those that precede it. A GPU sorts rows of numbers
+that are between the two in shared memory.
 """
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 import cudapy as cp
 from cudapy import _jit as jit
 from cudapy._library.axes import as_tuple, checked_axis, moved_back, moved_last
+from cudapy._library.block_sort import LONGEST_ROW, sort_in_blocks
 from cudapy._library.radix import rank_of, sorted_keys, sorting_order
 
 SHORT_GPU_ROW = 128
 SHORT_CPU_ROW = 32
+LEAST_ROW_FOR_A_BLOCK = 32
 FEW_GPU_COMPARISONS = 1 << 20
 FEW_CPU_COMPARISONS = 1 << 14
 
@@ -87,6 +90,12 @@ def is_short(rows):
     return length <= SHORT_CPU_ROW or length <= FEW_CPU_COMPARISONS // max(rows.size, 1)
 
 
+def suits_blocks(rows):
+    if rows.dtype.kind not in "biuf" or jit.is_traced() or not jit.like_gpu():
+        return False
+    return LEAST_ROW_FOR_A_BLOCK <= rows.shape[1] <= LONGEST_ROW
+
+
 def count_places(rows, result, gives_positions):
     row, own = rows[cp.idy], rows[cp.idy, cp.idx]
     place = 0
@@ -122,10 +131,13 @@ def sort_here(rows, result, gives_positions):
 
 def sort_rows(rows, gives_positions, is_vector):
     is_here = jit.stays_here(rows.size, rows)
-    if is_here or rows.size == 0 or is_short(rows):
+    fits_block = jit.on_host() and suits_blocks(rows)
+    if is_here or rows.size == 0 or fits_block or is_short(rows):
         result = jit.allocate(rows.shape, cp.int64 if gives_positions else rows.dtype, False)
         if is_here:
             sort_here(rows, result, gives_positions)
+        elif fits_block:
+            jit.unchecked(sort_in_blocks, rows, result, gives_positions)
         else:
             jit.unchecked(lambda: jit.launch(rows.shape[::-1], count_places, rows, result, gives_positions))
         return result

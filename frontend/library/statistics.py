@@ -51,12 +51,40 @@ def squared_size(x):
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
 
+def add_moments(total, more):
+    """A total is a count, the first element, and the sums of the differences from that and of their squares.
+
+    In float64, what those sums lose when the mean is taken out is far below the rounding of a float32.
+    """
+    count, origin, first, second = total
+    if not isinstance(more, tuple):
+        origin = np.where(count == 0, cp.float64(more), origin)
+        offset = more - origin
+        return count + 1, origin, first + offset, second + offset * offset
+    origin = np.where(count == 0, more[1], origin)
+    shift = more[1] - origin
+    moved = more[2] + more[0] * shift
+    return count + more[0], origin, first + moved, second + more[3] + shift * (more[2] + moved)
+
+
+def spread_in_one_pass(finish, x, axis, ddof, keepdims, dtype):
+    def divided(total):
+        count, _, first, second = total
+        squares = np.maximum(second - first * np.divide(first, max(count, 1)), 0.0)
+        return finish(np.divide(squares, max(count - float(ddof), 0.0)))
+
+    zero = cp.float64(0)
+    return reduce(x, axis, keepdims, add_moments, (0, zero, zero, zero), divided, dtype)
+
+
 def spread(finish, a, axis, dtype, out, ddof, keepdims, where):
     given, along = reduced_operand(a, axis)
     result = inexact_dtype(given, dtype)
     x = np.asarray(given, working_dtype(result if given.dtype.kind != "c" else given.dtype))
-    squares = squared_size(x - mean(x, along, keepdims=True, where=where))
     real = result(0).real.dtype
+    if x.dtype == cp.float32 and isinstance(where, bool) and where and not jit.is_traced():
+        return delivered(spread_in_one_pass(finish, x, along, ddof, keepdims, real), out)
+    squares = squared_size(x - mean(x, along, keepdims=True, where=where))
     return delivered(averaged(np.asarray(squares), along, keepdims, where, ddof, finish, real), out)
 
 

@@ -159,28 +159,44 @@ def turned(array, shape, backwards):
     return jit.strided(array, shape, array.strides[::-1] if backwards else array.strides)
 
 
+def new_alike(value, backwards):
+    shape = value.shape[::-1] if backwards else value.shape
+    return turned(jit.allocate(shape, value.dtype, False), value.shape, backwards)
+
+
 def stored_alike(value):
     """In the order of its operands, as NumPy lays out the result of a ufunc."""
     compute, operands, steps = split(value, value.shape)
     backwards = runs_backwards(*operands)
-    shape = value.shape[::-1] if backwards else value.shape
-    target = jit.allocate(shape, value.dtype, False)
+    target = new_alike(value, backwards)
     if len(steps) == 1 or backwards or not taken_in(target, steps, is_new=True):
-        parts = tuple(
-            turned(each, shape, backwards) if isinstance(each, np.ndarray) else each
-            for each in (operands if len(steps) == 1 else left_operands(steps))
-        )
-        filled(target, compute, parts)
-    return turned(target, value.shape, backwards)
+        fill_in_order(target, compute, operands if len(steps) == 1 else left_operands(steps))
+    return target
 
 
 def unfilled(value, may_turn):
     """The memory that `stored` or `stored_alike` would give it."""
-    if not may_turn:
-        return jit.allocate(value.shape, value.dtype, False)
-    backwards = runs_backwards(*jit.fuse(value, value.shape)[1])
-    shape = value.shape[::-1] if backwards else value.shape
-    return turned(jit.allocate(shape, value.dtype, False), value.shape, backwards)
+    return new_alike(value, may_turn and runs_backwards(*jit.fuse(value, value.shape)[1]))
+
+
+def fill_in_order(target, compute, operands):
+    """Walks the target in the order of its memory, which is C's or Fortran's."""
+    backwards = target.ndim > 1 and runs_backwards(target)
+    shape = target.shape[::-1] if backwards else target.shape
+    parts = tuple(
+        turned(each, shape, backwards) if isinstance(each, np.ndarray) else each for each in operands
+    )
+    filled(turned(target, shape, backwards), compute, parts)
+
+
+def fill_together(target, value, fused):
+    """Also makes the stores that were postponed until this one."""
+    stores, compute, operands = fused
+    if all(each[0].shape == target.shape for each in stores):
+        fill_in_order(target, compute, operands)
+    else:
+        for each in (*stores, (target, *jit.fuse(value, value.shape))):
+            fill_in_order(*each)
 
 
 def filled(target, compute, operands):

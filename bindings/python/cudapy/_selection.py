@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy import _host_data, _indexing, _interchange, _native, _placement
+from cudapy import _host_data, _interchange, _native, _placement
 from cudapy._indexing import Key
 from cudapy._numpy import library
 from cudapy._parallel.placement import as_operand
@@ -47,7 +47,7 @@ def split_key(array: Any, key: Key) -> tuple[Any, Key]:
             is_mask = not isinstance(part, int) and part.dtype.kind == "b"
             slices += [slice(None)] * (part.ndim if is_mask else 1)
             parts.append(part)
-    return _indexing.basic_view(array, tuple(slices)) if isinstance(array, CudaArray) else array[
+    return _native.basic_view(array, tuple(slices)) if isinstance(array, CudaArray) else array[
         tuple(slices)
     ], tuple(parts)
 

@@ -190,8 +190,8 @@ class CudaArray(_native.Array, Arithmetic, NumbaMembers):
             )
         if not _indexing.is_basic(key):
             return self._selection().read(self, key)
-        view = _indexing.basic_view(self, key)
-        if not _indexing.names_one_element(self, key):
+        view = _native.basic_view(self, key)
+        if view.ndim or any(part is Ellipsis for part in key):
             return view
         if self.is_ragged:
             return _native.rows(view)[0]
@@ -206,7 +206,7 @@ class CudaArray(_native.Array, Arithmetic, NumbaMembers):
             _indexing.field_view(self, index)[...] = value
         elif _indexing.is_basic(key):
             _native.assign(
-                _indexing.basic_view(self, key),
+                _native.basic_view(self, key),
                 _placement.source_for(self, value, None, self.dtype),
                 None,
                 True,

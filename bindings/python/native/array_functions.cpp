@@ -1,8 +1,10 @@
 #include "array_functions.h"
 
+#include <algorithm>
 #include <cudapy/error.hpp>
 #include <cudapy/host_visible.hpp>
 #include <cudapy/unset.hpp>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -132,6 +134,50 @@ Ref view(PyObject* base, std::int64_t offset, PyObject* shape, PyObject* strides
   return to_python(
       array.view({static_cast<std::byte*>(array.data()) + offset,
                   dtype == Py_None ? array.dtype() : to_element(dtype), to_dims(shape), to_dims(strides)}));
+}
+
+NdArray select_along(const NdArray& array, int axis, PyObject* part) {
+  if (PySlice_Check(part) == 0) {
+    const Py_ssize_t position = PyNumber_AsSsize_t(part, PyExc_IndexError);
+    if (position == -1 && PyErr_Occurred() != nullptr) {
+      throw PythonError();
+    }
+    return array.index(axis, position);
+  }
+  Py_ssize_t start = 0;
+  Py_ssize_t stop = 0;
+  Py_ssize_t step = 0;
+  if (PySlice_Unpack(part, &start, &stop, &step) != 0) {
+    throw PythonError();
+  }
+  const Py_ssize_t count = PySlice_AdjustIndices(array.shape()[axis], &start, &stop, step);
+  return array.slice(axis, start, count, step);
+}
+
+/// `key` is a tuple of integers, slices, None and `...`.
+Ref basic_view(PyObject* base, PyObject* key) {
+  NdArray array = native(base);
+  const Items parts(key);
+  const auto gaps = std::ranges::count(parts, Py_Ellipsis);
+  const int indexed = static_cast<int>(std::ssize(parts) - gaps - std::ranges::count(parts, Py_None));
+  if (gaps > 1) {
+    throw Error(ErrorKind::Index, "an index can have only one ellipsis ('...')");
+  }
+  const int spare = array.rank() - indexed;
+  if (spare < 0) {
+    throw Error(ErrorKind::Index, "too many indices: the array has " + std::to_string(array.rank()) +
+                                      " dimensions, but " + std::to_string(indexed) + " were indexed");
+  }
+  // From the last, so that the axes still to come keep their numbers.
+  int axis = gaps > 0 ? array.rank() : indexed;
+  for (PyObject* part : std::views::reverse(parts)) {
+    if (part == Py_Ellipsis) {
+      axis -= spare;
+    } else {
+      array = part == Py_None ? array.insert_axis(axis) : select_along(array, --axis, part);
+    }
+  }
+  return to_python(std::move(array));
 }
 
 Ref transpose(PyObject* array, PyObject* axes) {
@@ -264,6 +310,7 @@ void add_array_functions(PyObject* module) {
       positional<view_dlpack>("view_dlpack"),
       positional<view_foreign>("view_foreign"),
       positional<view>("view"),
+      positional<basic_view>("basic_view"),
       positional<transpose>("transpose"),
       positional<reshaped_view>("reshaped_view"),
       positional<reinterpret>("reinterpret"),

@@ -1,4 +1,4 @@
-"""In a loop, a reduction fills the arrays that were defined just before it."""
+"""A store or a reduction fills the arrays that were defined just before it."""
 
 import numpy as np
 import pytest
@@ -103,3 +103,23 @@ def test_matrices_in_any_order(check, jit, whole):
         (whole(70, 50), whole(1, 50)),
     ):
         check(compiled, u, v)
+
+
+def both_results(a, b):
+    shared = a * 3 - b
+    return shared + a, shared * b, b + 1
+
+
+def test_neighbouring_stores_of_any_shapes_and_orders(check, jit, whole):
+    compiled = jit(both_results)
+    for a, b in (
+        (whole(70, 50), whole(70, 50)),
+        (whole(50, 70).T, whole(50, 70).T),
+        (whole(50, 70).T, whole(70, 50)),
+        (whole(70, 50), whole(1, 50)),
+        (whole(70, 0), whole(70, 1)),
+    ):
+        check(compiled, a, b)
+        assert [each.flags.f_contiguous for each in compiled(a, b)] == [
+            each.flags.f_contiguous for each in both_results(a, b)
+        ]
