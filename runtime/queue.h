@@ -31,6 +31,18 @@ class Replay {
   virtual void launch(const Stream& stream) const = 0;
 };
 
+/// The first launches are never held, so that the device has work while the next ones gather.
+inline constexpr int kLaunchesBeforeHolding = 8;
+
+/// While it lives, this thread's launches in a queue may be held back, and sent together. The runtime keeps
+/// their order with all its own work, but no other library may be given their results meanwhile.
+class Batch {
+ public:
+  virtual ~Batch() = default;
+  /// Sends them, as the destructor does, and throws if any could not be sent.
+  virtual void finish() = 0;
+};
+
 /// What the work of a capture refers to, and so what its graph must hold.
 struct CapturedObjects {
   std::unordered_set<std::shared_ptr<Storage>> arrays;
@@ -77,6 +89,9 @@ class Queue {
   /// on any.
   virtual void copy(const NdArray& target, const NdArray& source, Completion completion) = 0;
   virtual void fill(void* data, std::int64_t count, FillPattern pattern) = 0;
+
+  /// Null where that would gain nothing.
+  virtual std::unique_ptr<Batch> begin_batch() { return nullptr; }
 
   // The rest is for a `Capturing` queue.
   virtual std::unique_ptr<Replay> end_capture() = 0;

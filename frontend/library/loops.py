@@ -1,7 +1,5 @@
 """The kernel of a loop that only combines arrays element by element. See `frontend/jit/elementwise_loops.h`."""
 
-import numpy as np
-
 import cudapy as cp
 from cudapy import _jit as jit
 from cudapy._library.stores import overlap, runs_backwards

@@ -8,6 +8,8 @@
 #include <cudapy/host.hpp>
 #include <thread>
 
+#include "runtime/cuda/launch_batch.h"
+
 namespace cudapy::runtime::cuda {
 namespace {
 
@@ -76,6 +78,9 @@ bool Context::synchronize() {
 }
 
 ContextScope::ContextScope(Context& context) {
+  if (GpuBatch* const batch = GpuBatch::current()) {
+    batch->interrupt();
+  }
   if (is_forked()) [[unlikely]] {
     refuse_forked();
   }

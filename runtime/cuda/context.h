@@ -45,6 +45,7 @@ class Context {
 };
 
 /// Makes a context current for a while. Other libraries then find the thread's device as they left it.
+/// Every call of the driver lies within one, so it also sends the launches that the thread holds.
 class ContextScope {
  public:
   explicit ContextScope(Context& context);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cudapy/error.hpp>
 
@@ -13,6 +14,8 @@
 
 namespace cudapy::runtime::cuda {
 namespace {
+
+std::atomic<std::uint64_t> last_serial = 0;
 
 /// What must outlast the kernel's last launch.
 struct Code {
@@ -96,23 +99,34 @@ class GpuExecutable final : public Executable, public std::enable_shared_from_th
   static constexpr std::size_t kHiddenParams = 3;
 
   /// Words are little-endian, so a word's address is also that of any narrower value in it.
+  void send(const Queue& queue, const Dispatch& dispatch, std::span<ir::Word> words) {
+    GpuBatch* const batch = GpuBatch::current_for(queue);
+    if (batch != nullptr && !syncs_grid_ && dispatch.shared_bytes <= accepted_shared_bytes_ &&
+        dispatch.block.volume() <= accepted_threads_) {
+      batch->launch(serial_, function_.handle(), dispatch, words);
+      return;
+    }
+    Scratch<void*, kUsualParams> addresses(words.size());
+    std::ranges::transform(words, addresses.span().begin(), [](ir::Word& word) { return &word; });
+    function_.launch(stream_of(queue), dispatch, addresses.span().data(),
+                     syncs_grid_ ? GpuFunction::Mode::Cooperative : GpuFunction::Mode::Plain);
+    accepted_shared_bytes_.store(dispatch.shared_bytes, std::memory_order_relaxed);
+    accepted_threads_.store(dispatch.block.volume(), std::memory_order_relaxed);
+  }
+
   void enqueue(const Stream& stream, const Dispatch& dispatch, std::span<const ir::Word> params,
                void* barrier) {
-    Scratch<void*, kUsualParams> addresses(params.size() + kHiddenParams);
-    void** const first = addresses.span().data();
-    void** next = first;
-    for (const ir::Word& word : params) {
-      *next++ = const_cast<ir::Word*>(&word);
-    }
+    Scratch<ir::Word, kUsualParams> room(params.size() + kHiddenParams);
+    const std::span<ir::Word> words = room.span();
+    auto next = std::ranges::copy(params, words.begin()).out;
     Reports::Address mailbox;
     if (number_ != 0) {
       mailbox = gpu_.reports().address_for(stream);
-      *next++ = &mailbox.status;
-      *next++ = &number_;
+      *next++ = std::bit_cast<ir::Word>(mailbox.status);
+      *next++ = number_;
     }
-    *next = static_cast<void*>(&barrier);
-    function_.launch(stream_of(stream.queue()), dispatch, first,
-                     syncs_grid_ ? GpuFunction::Mode::Cooperative : GpuFunction::Mode::Plain);
+    *next++ = std::bit_cast<ir::Word>(barrier);
+    send(stream.queue(), dispatch, {words.begin(), next});
     if (stream.queue().kind() == Queue::Kind::Borrowed) {
       stream.keep_alive(shared_from_this());
       if (mailbox.lease) {
@@ -128,6 +142,10 @@ class GpuExecutable final : public Executable, public std::enable_shared_from_th
   StackNeed stack_;
   std::atomic<bool> has_stack_ = false;
   bool syncs_grid_;
+  const std::uint64_t serial_ = ++last_serial;
+  // Of a launch that the driver has taken.
+  std::atomic<std::int64_t> accepted_shared_bytes_ = 0;
+  std::atomic<std::int64_t> accepted_threads_ = 0;
 };
 
 }  // namespace

@@ -34,6 +34,7 @@ class GpuFunction {
   GpuFunction(Gpu& gpu, CUfunction function, std::string name);
 
   void launch(CUstream stream, const Dispatch& dispatch, void** params, Mode mode) const;
+  CUfunction handle() const { return function_; }
   ResourceUsage usage(const Dispatch& dispatch) const;
   int attribute(CUfunction_attribute name) const;
 

@@ -7,6 +7,7 @@
 #include "runtime/backend.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/deferred_release.h"
+#include "runtime/cuda/launch_batch.h"
 #include "runtime/cuda/pinned_copier.h"
 #include "runtime/cuda/pool.h"
 #include "runtime/cuda/queue.h"
@@ -33,6 +34,8 @@ class Gpu final : public DeviceBackend {
 
   Context& context() { return context_; }
   DeferredRelease& releases() { return releases_; }
+  Pool& pool() { return pool_; }
+  RunGraphs& run_graphs() { return run_graphs_; }
   Reports& reports() { return reports_; }
   PinnedCopier& copier() { return copier_; }
 
@@ -67,6 +70,7 @@ class Gpu final : public DeviceBackend {
   Context context_;
   DeferredRelease releases_{context_};
   Pool pool_{*this};
+  RunGraphs run_graphs_{context_};
   Reports reports_{*this};
   PinnedCopier copier_{context_};
   GpuQueue default_queue_{*this, Queue::Kind::Default, nullptr, nullptr};

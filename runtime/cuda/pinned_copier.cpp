@@ -119,6 +119,22 @@ void PinnedCopier::download(void* host, const void* device, std::int64_t bytes) 
   run(transfer, &Lane::download);
 }
 
+PinnedBlock PinnedCopier::take_landing() {
+  std::unique_lock lock(mutex_);
+  if (landings_.empty()) {
+    lock.unlock();
+    return allocate_pinned_block(context_, kLandingBytes);
+  }
+  PinnedBlock landing = std::move(landings_.back());
+  landings_.pop_back();
+  return landing;
+}
+
+void PinnedCopier::give_back(PinnedBlock landing) {
+  const std::lock_guard lock(mutex_);
+  landings_.push_back(std::move(landing));
+}
+
 std::unique_ptr<PinnedCopier::Lane> PinnedCopier::take_lane() {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) {

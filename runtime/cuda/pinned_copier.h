@@ -26,6 +26,12 @@ class PinnedCopier {
   void upload(void* device, const void* host, std::int64_t bytes);
   void download(void* host, const void* device, std::int64_t bytes);
 
+  /// A small copy to pinned memory can be queued behind the work that it waits for, which saves a second
+  /// wait.
+  static constexpr std::int64_t kLandingBytes = 16 << 10;
+  PinnedBlock take_landing();
+  void give_back(PinnedBlock landing);
+
  private:
   class Lane;
   class Transfer;
@@ -36,6 +42,7 @@ class PinnedCopier {
   Context& context_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Lane>> idle_;
+  std::vector<PinnedBlock> landings_;
 };
 
 }  // namespace cudapy::runtime::cuda

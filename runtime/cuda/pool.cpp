@@ -72,15 +72,20 @@ void Pool::give_to_driver(void* block, CUstream stream) noexcept {
   });
 }
 
-void* Pool::take_at_hand(std::int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(at_hand_.rbegin(), at_hand_.rend(), bytes, &Block::bytes);
-  if (found == at_hand_.rend()) {
+void* Pool::take_from(std::vector<Block>& blocks, std::int64_t bytes) {
+  const auto found = std::ranges::find(blocks.rbegin(), blocks.rend(), bytes, &Block::bytes);
+  if (found == blocks.rend()) {
     return nullptr;
   }
   void* data = found->data;
-  bytes_at_hand_ -= bytes;
-  at_hand_.erase(std::next(found).base());
+  blocks.erase(std::next(found).base());
+  return data;
+}
+
+void* Pool::take_at_hand(std::int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  void* data = take_from(at_hand_, bytes);
+  bytes_at_hand_ -= data != nullptr ? bytes : 0;
   return data;
 }
 
@@ -103,7 +108,11 @@ void* Pool::take(std::int64_t bytes, Queue& queue) {
     gpu_.wait_until_idle();
   }
   // Every queue that allocates follows the default one, in which these blocks were given back.
-  void* block = take_at_hand(block_size(bytes));
+  GpuBatch* const batch = GpuBatch::current_for(queue);
+  void* block = batch != nullptr ? batch->take(block_size(bytes)) : nullptr;
+  if (block == nullptr) {
+    block = take_at_hand(block_size(bytes));
+  }
   if (block == nullptr) {
     block = take_from_driver(block_size(bytes), stream_of(queue));
   }
@@ -122,10 +131,13 @@ void Pool::give_back(void* block, std::int64_t bytes, Queue& queue) noexcept {
   if (is_forked()) {
     return;
   }
-  if (queue.kind() == Queue::Kind::Default && fits_at_hand(bytes)) {
-    keep_at_hand({block, block_size(bytes)});
-  } else {
+  if (queue.kind() != Queue::Kind::Default || !fits_at_hand(bytes)) {
     give_to_driver(block, stream_of(queue));
+    return;
+  }
+  const Block freed{block, block_size(bytes)};
+  if (GpuBatch* const batch = GpuBatch::current_for(queue); batch == nullptr || !batch->keep(freed)) {
+    keep_at_hand(freed);
   }
 }
 

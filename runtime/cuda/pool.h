@@ -27,12 +27,17 @@ class Pool final : public Memory {
   /// The caller has waited for all the GPU's work since it took the ticket.
   void release_strays(Ticket ticket);
 
- private:
   struct Block {
     void* data = nullptr;
     std::int64_t bytes = 0;
   };
 
+  /// Removes the newest of that size. Null if there is none.
+  static void* take_from(std::vector<Block>& blocks, std::int64_t bytes);
+  /// Only work that is in the default stream already may use it.
+  void keep_at_hand(Block block);
+
+ private:
   void* take(std::int64_t bytes, Queue& queue) override;
   void give_back(void* block, std::int64_t bytes, Queue& queue) noexcept override;
   void give_back_once_idle(void* block, std::int64_t bytes, Queue& queue) noexcept override;
@@ -43,7 +48,6 @@ class Pool final : public Memory {
   bool fits_at_hand(std::int64_t bytes) const;
   std::int64_t block_size(std::int64_t bytes) const;
   void* take_at_hand(std::int64_t bytes);
-  void keep_at_hand(Block block);
   /// Null on a GPU that has no pools.
   CUmemoryPool driver_pool();
   void* take_from_driver(std::int64_t bytes, CUstream stream);

@@ -1,5 +1,6 @@
 #include "runtime/cuda/queue.h"
 
+#include <cstring>
 #include <cudapy/error.hpp>
 #include <cudapy/host.hpp>
 #include <utility>
@@ -221,6 +222,20 @@ void GpuQueue::download(const NdArray& target, const NdArray& source, Completion
     keep_alive(std::make_shared<NdArray>(target), bytes);
     return;
   }
+  if (!pinned && bytes <= PinnedCopier::kLandingBytes) {
+    PinnedBlock landing = gpu_.copier().take_landing();
+    check(driver().cuMemcpyDtoHAsync(landing.get(), address_of(source.data()), bytes, stream()),
+          "copy from the GPU");
+    try {
+      synchronize();
+    } catch (...) {
+      keep_alive(std::shared_ptr<void>(std::move(landing)), bytes);
+      throw;
+    }
+    std::memcpy(target.data(), landing.get(), bytes);
+    gpu_.copier().give_back(std::move(landing));
+    return;
+  }
   // The long wait comes first, while it can be interrupted and before a failed kernel's output is copied.
   synchronize();
   if (!pinned && PinnedCopier::pays_for(bytes)) {
@@ -252,6 +267,11 @@ void GpuQueue::fill(void* data, std::int64_t count, FillPattern pattern) {
         : pattern.width == 2 ? driver().cuMemsetD16Async(address, pattern.bits, count, stream())
                              : driver().cuMemsetD32Async(address, pattern.bits, count, stream()),
         "fill GPU memory");
+}
+
+std::unique_ptr<Batch> GpuQueue::begin_batch() {
+  return kind() == Kind::Default && GpuBatch::current() == nullptr ? std::make_unique<GpuBatch>(gpu_)
+                                                                   : nullptr;
 }
 
 std::unique_ptr<Replay> GpuQueue::end_capture() {

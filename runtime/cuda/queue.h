@@ -37,6 +37,7 @@ class GpuQueue final : public Queue {
   void keep_alive(std::shared_ptr<const void> object, std::int64_t bytes) override;
   void copy(const NdArray& target, const NdArray& source, Completion completion) override;
   void fill(void* data, std::int64_t count, FillPattern pattern) override;
+  std::unique_ptr<Batch> begin_batch() override;
   std::unique_ptr<Replay> end_capture() override;
 
   /// Gives false if it has put that off until the end of its capture.

@@ -11,6 +11,7 @@
 #include "runtime/jit/host_arguments.h"
 #include "runtime/jit/host_plan.h"
 #include "runtime/jit/trace/recorder.h"
+#include "runtime/queue.h"
 #include "runtime/server.h"
 
 namespace cudapy::runtime {
@@ -106,7 +107,9 @@ class Session final : public Server {
     try {
       version_.host->launch(Stream::default_of(Device::cpu()), {{.extent = 1}, words});
       Device::cpu().backend().raise_known_failure();
+      end_batch();
     } catch (...) {
+      batch_.reset();
       space_.store_back();
       throw;
     }
@@ -130,6 +133,9 @@ class Session final : public Server {
         space_.collect(words);
         break;
       case Service::Launch:
+        if (launches_++ == kLaunchesBeforeHolding && !recorder_) {
+          batch_ = stream_.queue().begin_batch();
+        }
         version_.kernels[words[0]]->launch(space_, sanitize_ ? Stream::default_of(Device::cpu()) : stream_,
                                            words.subspan(1), sanitize_, recorder_ ? &*recorder_ : nullptr);
         break;
@@ -179,6 +185,13 @@ class Session final : public Server {
 
  private:
   bool is_like_gpu() const { return stream_.device().is_gpu() || plan_.imitates_gpu; }
+
+  void end_batch() {
+    launches_ = 0;
+    if (const std::unique_ptr<Batch> batch = std::move(batch_)) {
+      batch->finish();
+    }
+  }
 
   bool needs_all_on_host() const { return version_.is_host_only && version_.accesses_memory; }
 
@@ -247,6 +260,7 @@ class Session final : public Server {
 
   /// Where the delegate cannot use the GPU, the arrays come to the host.
   void delegate(const frontend::Delegation& delegation, Words words) {
+    end_batch();
     const Side side = can_delegate(stream_) ? space_.sides().kernels : Side::Host;
     Delegate& delegate = delegate_for(delegation, stream_);
     const StreamScope scope(stream_on(side, stream_));
@@ -329,6 +343,8 @@ class Session final : public Server {
   AddressSpace space_;
   std::span<Operand> unadopted_;
   std::optional<trace::Recorder> recorder_;
+  std::int64_t launches_ = 0;
+  std::unique_ptr<Batch> batch_;
   Twister* twister_ = nullptr;
   std::vector<ir::Word> answers_;
   std::vector<ir::Word> returned_;

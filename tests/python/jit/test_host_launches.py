@@ -88,3 +88,15 @@ def test_large_and_stacked_products(check, jit, rng, left, right):
         rtol=1e-5,
         jit=jit,
     )
+
+
+def test_a_long_loop_of_launches_keeps_its_order(check, rng):
+    def churn(x, log):
+        for i in range(len(log)):
+            x = (np.roll(x, 1) * 3 + i) % 1009
+            log[i] = x.sum()
+            if i % 97 == 0 and x.max() > 0:
+                x[i] = 5
+        return x
+
+    check(churn, rng.integers(0, 9, 3000), np.zeros(300, np.int64))

@@ -269,6 +269,35 @@ void fake_destroy_graph(void) {
   }
 }
 
+/* A chain of kernels, each with its first parameter. It is its own executable, and is never freed. */
+typedef struct {
+  void* function;
+  unsigned geometry[7];
+  void** params;
+} NodeParams;
+
+typedef struct Node {
+  struct Node* next;
+  unsigned geometry[7];
+  uint64_t first;
+} Node;
+
+static void set_node(Node* node, const NodeParams* given) {
+  memcpy(node->geometry, given->geometry, sizeof node->geometry);
+  memcpy(&node->first, given->params[0], sizeof node->first);
+}
+
+static Node* add_node(Node* last, const NodeParams* given) {
+  set_node(last->next = calloc(1, sizeof(Node)), given);
+  return last->next;
+}
+
+static void run_chain(Node* head, Stream* stream) {
+  for (Node* node = head->next; node != NULL; node = node->next) {
+    run_kernel(stream, node->geometry, (void*[]){&node->first});
+  }
+}
+
 /* The table below reads best with a function to a line. */
 /* clang-format off */
 #define TOKEN ((void*)gpus)
@@ -336,8 +365,11 @@ int cuStreamEndCapture(Stream* s, void** out) ON(s, s->capturing = 0, *out = TOK
 int cuStreamIsCapturing(Stream* s, int* out) ON(s, *out = is_capturing(s))
 int cuStreamGetCaptureInfo_v2(Stream* s, int* out, void* id, void** graph) ON(s, *out = is_capturing(s), *graph = TOKEN)
 int cuStreamUpdateCaptureDependencies(Stream* s) ON(s, )
-int cuGraphInstantiateWithFlags(void** out) IN_CONTEXT(*out = TOKEN)
-int cuGraphLaunch(void* graph, Stream* s) ON(s, )
+int cuGraphCreate(Node** out) IN_CONTEXT(*out = calloc(1, sizeof(Node)))
+int cuGraphAddKernelNode_v2(Node** out, Node* graph, Node** last, size_t count, NodeParams* given) IN_CONTEXT(*out = add_node(count ? *last : graph, given))
+int cuGraphExecKernelNodeSetParams_v2(void* graph, Node* node, NodeParams* given) IN_CONTEXT(set_node(node, given))
+int cuGraphInstantiateWithFlags(void** out, void* graph) IN_CONTEXT(*out = graph)
+int cuGraphLaunch(void* graph, Stream* s) ON(s, if (graph != TOKEN) run_chain(graph, s))
 int cuGraphAddChildGraphNode(void) IN_CONTEXT()
 int cuGraphDestroy(void) IN_CONTEXT()
 int cuGraphExecDestroy(void) IN_CONTEXT()
