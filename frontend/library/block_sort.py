@@ -13,6 +13,7 @@ ITEMS = 4
 LEAST_THREADS = 256
 MOST_THREADS = 1024
 LONGEST_ROW = ITEMS * MOST_THREADS
+STEPS = (1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1)
 
 
 def sort_in_blocks(rows, result, gives_positions):
@@ -24,24 +25,22 @@ def sort_in_blocks(rows, result, gives_positions):
 
 def places_after_merge(keys, own, places, width):
     """Of each of a thread's keys, once runs of that width have been merged in pairs."""
-    found = tuple((place ^ width) & -width for place in places)
+    firsts = tuple((place ^ width) & -width for place in places)
+    # An equal key of the earlier run goes first. Past the greatest key, the bound wraps to zero.
+    bounds = tuple(key.dtype(key + (place & width != 0)) for key, place in zip(own, places, strict=True))
 
-    def advanced(step):
-        def passes(other, key, place):
-            return (other < key) | ((other == key) & (place & width != 0))
+    def advanced(found, step):
+        pairs = zip(found, bounds, strict=True)
+        return tuple(at + step if keys[at + step - 1] < bound else at for at, bound in pairs)
 
-        return tuple(
-            cp.int32(at + step * passes(keys[at + step - 1], key, place))
-            for at, key, place in zip(found, own, places, strict=True)
-        )
-
-    step = width >> 1
-    while step > 0:
-        found = advanced(step)
-        step >>= 1
+    found = firsts
+    for step in STEPS:
+        if step < width:
+            found = advanced(found, step)
+    found = advanced(found, 1)
     return tuple(
-        (place & ~width) + at - ((place ^ width) & -width)
-        for place, at in zip(places, advanced(1), strict=True)
+        place if place & width != 0 and bound == 0 else (place & ~width) + at - first
+        for place, bound, at, first in zip(places, bounds, found, firsts, strict=True)
     )
 
 

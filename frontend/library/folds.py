@@ -86,7 +86,9 @@ def fold(merge, identity, count, item, least_rounds):
     if jit.like_gpu():
         cell = jit.allocate((), partials.dtype, False)
         rule = merge, identity, lambda total: total
-        by_blocks(rule, lambda _row, i: jit.item(partials, i), (), len(partials), jit.flat(cell, 1), 1, 1)
+        by_blocks(
+            rule, lambda _row, i: jit.item(partials, i), (), len(partials), jit.flat(cell, 1), (1, 1), 1
+        )
         return cp._like(jit.result(cell), identity)
     total = identity
     for partial in partials:

@@ -15,6 +15,26 @@ MOST_GPU_COPIES = 256
 VALUES_FOR_A_BIN = 16
 LEAST_CPU_SPAN = 16384
 NEIGHBOURS = 256
+MOST_SHARED_BINS = 4096
+BLOCK = 512
+BLOCKS_PER_PROCESSOR = 4
+ITEMS = 4
+
+
+def count_in_blocks(place_at, length, totals):
+    counts = cuda.shared.array(MOST_SHARED_BINS, cp.uint32)
+    own_bins = range(cuda.threadIdx.x, len(totals), BLOCK)
+    for place in own_bins:
+        counts[place] = 0
+    cuda.syncthreads()
+    for first in range(cuda.blockIdx.x * BLOCK * ITEMS + cuda.threadIdx.x, length, cuda.gridsize(1) * ITEMS):
+        indices = tuple(first + k * BLOCK for k in range(ITEMS))
+        for place in tuple(place_at(i) if i < length else -1 for i in indices):
+            if place >= 0:
+                cuda.atomic.add(counts, place, 1)
+    cuda.syncthreads()
+    for place in own_bins:
+        cuda.atomic.add(totals, place, counts[place])
 
 
 def tally(bins, weights, count):
@@ -34,6 +54,15 @@ def tally(bins, weights, count):
     if jit.stays_here(length, operands):
         result = np.zeros(count, dtype)
         add_span(result, 0, length)
+        return result
+    if np.ndim(weights) == 0 and not jit.is_traced() and jit.like_gpu() and count <= MOST_SHARED_BINS:
+        result = np.zeros(count, dtype)
+        blocks = min(
+            divide_up(length, BLOCK * ITEMS), max(jit.processors() * BLOCKS_PER_PROCESSOR, length >> 31)
+        )
+        jit.unchecked(
+            lambda: count_in_blocks[blocks, BLOCK](lambda i: compute((i,), operands)[0], length, result)
+        )
         return result
     most = MOST_GPU_COPIES if jit.like_gpu() else min(jit.processors(), length // LEAST_CPU_SPAN)
     copies = np.zeros((max(min(most, length // (VALUES_FOR_A_BIN * max(count, 1))), 1), count), dtype)
@@ -105,6 +134,25 @@ def bin_among(value, whole):
     return bisect(edges[:-1], value, True) - 1 if value <= edges[-1] else -1
 
 
+def bin_among_even(value, whole):
+    """The same for edges that are evenly spaced but for their rounding, from a guess."""
+    (edges,) = whole
+    last = len(edges) - 2
+    if not edges[0] <= value <= edges[-1]:
+        return -1
+    share = np.divide(cp.float32(value - edges[0]), cp.float32(edges[-1] - edges[0]))
+    place = min(max(cp.int64(share * cp.float32(last + 1)), 0), last)
+    while place > 0 and value < jit.item(edges, place):
+        place -= 1
+    while place < last and value >= jit.item(edges, place + 1):
+        place += 1
+    return place
+
+
+def bin_finder(bins):
+    return bin_among_even if isinstance(bins, int) and not jit.is_traced() else bin_among
+
+
 def flat_weights(weights):
     return 1 if weights is None else np.reshape(np.asarray(weights), -1)
 
@@ -114,15 +162,15 @@ def histogram(a, bins=10, range=None, density=None, weights=None):
     values = np.reshape(np.asarray(a), -1)
     edges = histogram_bin_edges(values, bins, range)
     each = flat_weights(weights)
-    totals = tally(jit.elementwise(bin_among, values, (edges,)), each, len(edges) - 1)
+    totals = tally(jit.elementwise(bin_finder(bins), values, (edges,)), each, len(edges) - 1)
     counts = np.asarray(totals, each.dtype)
     if density:
         return counts / np.diff(edges).astype(float) / np.sum(counts, keepdims=True), edges
     return counts, edges
 
 
-def cell_among(x, y, xedges, yedges):
-    row, column = bin_among(x, xedges), bin_among(y, yedges)
+def cell_among(x, y, xedges, yedges, find):
+    row, column = find(x, xedges), find(y, yedges)
     return row * (len(yedges[0]) - 1) + column if min(row, column) >= 0 else -1
 
 
@@ -141,7 +189,7 @@ def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
         for k, values in enumerate((x, y))
     )
     shape = len(xedges) - 1, len(yedges) - 1
-    cells = jit.elementwise(cell_among, x, y, (xedges,), (yedges,))
+    cells = jit.elementwise(cell_among, x, y, (xedges,), (yedges,), bin_finder(bins))
     counts = np.reshape(tally(cells, flat_weights(weights), jit.size_of(shape)), shape).astype(float)
     if density:
         return (

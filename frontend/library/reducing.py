@@ -18,6 +18,9 @@ WARP = 32
 BLOCK = 256
 LANE_BYTES = 32
 MOST_ITEMS = 16
+RUNS = 2
+# So many arrays are mostly shifted views of one, whose runs are not aligned.
+LEAST_ARRAYS_TO_INTERLEAVE = 5
 LEAST_ROUNDS = 4
 BLOCKS_PER_PROCESSOR = 32
 # A shorter row would leave most of a warp, or of the lanes of a core, idle.
@@ -100,7 +103,7 @@ def launch_passes(rule, compute, operands, outer, inner, results):
             return partials[row[0], i]
 
         if jit.like_gpu() and (count == 1 or length >= LEAST_FOR_A_WARP):
-            by_blocks(rule, partial, (count,), length, results, items_for(partials.itemsize), 1)
+            by_blocks(rule, partial, (count,), length, results, reading_of((partials,)), 1)
         else:
             by_threads(rule, partial, (count,), length, results, length)
 
@@ -138,12 +141,18 @@ def merge_axes(rule, compute, operands, outer, inner, results):
 
 
 def items_for(itemsize):
-    """The neighbours that a lane reads at once, with wide loads."""
+    """How many elements a lane reads at once."""
     return 1 << (max(1, min(LANE_BYTES // itemsize, MOST_ITEMS)).bit_length() - 1)
 
 
 def items_among(operands):
     return items_for(max(1, 1, *(each.itemsize for each in arrays_among(operands))))
+
+
+def reading_of(operands):
+    """That count, and how many of them are neighbours, for one wide load."""
+    items = items_among(operands)
+    return items, 1 if len(arrays_among(operands)) >= LEAST_ARRAYS_TO_INTERLEAVE else max(items // RUNS, 1)
 
 
 def lies_along_rows(operands, outer):
@@ -179,13 +188,14 @@ def first_pass(rule, compute, operands, outer, inner, results):
         along_rows = lies_along_rows(operands, outer)
     if jit.like_gpu():
         if along_rows and length >= LEAST_FOR_A_WARP:
-            items = items_among(operands)
-            return by_blocks(rule, item, outer, length, results, items, segments_for(count, length, items))
+            segments = segments_for(count, length, items_among(operands))
+            return by_blocks(rule, item, outer, length, results, reading_of(operands), segments)
     elif along_rows and length > LEAST_FOR_LANES:
         return by_lanes(rule, item, outer, length, results)
     span = CPU_SPAN
     if jit.like_gpu():
         span = max(LEAST_GPU_SPAN, divide_up(length, divide_up(jit.threads_to_fill(), count)))
+        span = max(span, length) if length < LEAST_FOR_A_WARP else span
     return by_threads(rule, item, outer, length, results, span)
 
 
@@ -247,22 +257,32 @@ def row_width(count, length, items):
     return width
 
 
-def fold_in_block(rule, item, length, items, turns, for_all):
-    """The total of a row of the block's threads, for the first or for all. In each turn, each reads `items` neighbours."""
+def fold_in_block(rule, item, length, reading, turns, for_all):
+    """The total of a row of the block's threads, for the first or for all. Neighbouring threads read neighbouring runs."""
     merge, identity, _ = rule
+    items, run = reading
+    gap = cuda.blockDim.x * run
 
     def merged(total, more):
         return cp._like(merge(total, more), identity)
 
+    def with_runs(total, start, count):
+        for value in tuple(item(start + k // run * gap + k % run) for k in range(count * run)):
+            total = merged(total, value)
+        return total
+
     total = identity
     for turn in turns:
-        start = (turn * cuda.blockDim.x + cuda.threadIdx.x) * items
-        if start <= length - items:
-            for value in tuple(item(start + k) for k in range(items)):
-                total = merged(total, value)
+        first = turn * cuda.blockDim.x * items + cuda.threadIdx.x * run
+        if first + (items // run - 1) * gap <= length - run:
+            total = with_runs(total, first, items // run)
         else:
-            for i in range(start, length):
-                total = merged(total, item(i))
+            for start in range(first, length, gap):
+                if start <= length - run:
+                    total = with_runs(total, start, 1)
+                else:
+                    for i in range(start, length):
+                        total = merged(total, item(i))
     for step in (16, 8, 4, 2, 1):
         total = merged(total, cuda.shfl_xor_sync(ALL_LANES, total, step))
     warps = cuda.blockDim.x // WARP
@@ -280,8 +300,9 @@ def fold_in_block(rule, item, length, items, turns, for_all):
     return total
 
 
-def by_blocks(rule, item, outer, length, results, items, segments):
+def by_blocks(rule, item, outer, length, results, reading, segments):
     """Each row of a block's threads takes a segment."""
+    items = reading[0]
     _, identity, finish = rule
     partials = new_partials(identity, (len(results), segments if segments > 1 else 0))
     width = row_width(len(results), length, items)
@@ -297,9 +318,9 @@ def by_blocks(rule, item, outer, length, results, items, segments):
         return is_last
 
     def merge_segments():
-        run = items_for(partials.itemsize)
-        turns = range(divide_up(segments, BLOCK * run))
-        total = fold_in_block(rule, lambda i: partials[0, i], segments, run, turns, False)
+        own = reading_of((partials,))
+        turns = range(divide_up(segments, BLOCK * own[0]))
+        total = fold_in_block(rule, lambda i: partials[0, i], segments, own, turns, False)
         if cuda.threadIdx.x == 0:
             results[0] = results.dtype(finish(total))
 
@@ -311,7 +332,7 @@ def by_blocks(rule, item, outer, length, results, items, segments):
             min((segment + 1) * rounds, divide_up(length, cuda.blockDim.x * items)),
         )
         turns = range(segment * rounds, stop if row < len(results) else 0)
-        total = fold_in_block(rule, lambda i: item(place, i), length, items, turns, False)
+        total = fold_in_block(rule, lambda i: item(place, i), length, reading, turns, False)
         if cuda.threadIdx.x == 0 and row < len(results):
             leave(total, rule, results, partials, row, segment)
         if merges and cuda.syncthreads_or(cuda.threadIdx.x == 0 and arrives_last()):

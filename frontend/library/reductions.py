@@ -269,6 +269,22 @@ def greater(first, second):
     return prefer(first, second, is_below(second[0], first[0]) & (second[0] == second[0]))
 
 
+def alone_in_tuple(*items):
+    return (items,)
+
+
+def in_rising_order(merge, wants_least):
+    """`merge`, for a thread that meets real elements by rising position. Those come in tuples of one."""
+
+    def merged(best, more):
+        if len(more) == 2:
+            return merge(best, more)
+        x, y = best[0], more[0][0]
+        return np.where((x == x) & (not (y >= x if wants_least else y <= x)), more[0], best)
+
+    return merged
+
+
 def find_best(array, given_axis, keepdims, merge, wants_least):
     a, axis = reduced_operand(array, given_axis)
     if count_along(a, axis) == 0:
@@ -276,7 +292,11 @@ def find_best(array, given_axis, keepdims, merge, wants_least):
     positions = jit.ramp(a.shape) if axis is None else counter(a.shape, checked_axis(axis, a.ndim))
     if a.ndim == 0:
         return cp.int64(0)
-    worst = limit(a.dtype, wants_least), np.iinfo(cp.int64).max
+    # If no element beats this one, all are equal to it.
+    worst = limit(a.dtype, wants_least), cp.int64(0)
+    if a.dtype.kind in "biuf" and (axis is not None or a.ndim == 1):
+        pairs = jit.elementwise(alone_in_tuple, a, positions)
+        return reduce(pairs, axis, keepdims, in_rising_order(merge, wants_least), worst, second_of, cp.int64)
     return reduce(jit.elementwise(pair, a, positions), axis, keepdims, merge, worst, second_of, cp.int64)
 
 

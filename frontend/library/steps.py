@@ -18,6 +18,7 @@ from cudapy._library.reducing import (
     fold_in_block,
     items_among,
     one_block_a_row,
+    reading_of,
     reduce_fused,
     row_width,
 )
@@ -111,9 +112,9 @@ def row_results(steps, row, is_real):
     operands = (*step.operands, *picked(results, step.needs))
     if step.recipe is None:
         return (*results, step.compute((*row, 0), operands))
-    rule, length, items = step.recipe[1], step.shape[-1], items_among(step.operands)
-    turns = range(divide_up(length, cuda.blockDim.x * items) if is_real else 0)
-    total = fold_in_block(rule, lambda i: step.compute((*row, i), operands), length, items, turns, True)
+    rule, length, reading = step.recipe[1], step.shape[-1], reading_of(step.operands)
+    turns = range(divide_up(length, cuda.blockDim.x * reading[0]) if is_real else 0)
+    total = fold_in_block(rule, lambda i: step.compute((*row, i), operands), length, reading, turns, True)
     return (*results, step.dtype(rule[2](total)))
 
 

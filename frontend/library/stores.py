@@ -4,6 +4,7 @@ import numpy as np
 
 import cudapy as cp
 from cudapy import _jit as jit
+from cudapy._library.reducing import arrays_among, even_step
 from cudapy._library.steps import left_operands, results_of, taken_in
 
 RUN_BYTES = 16
@@ -88,10 +89,24 @@ def store_by_position(target, compute, operands):
     jit.launch_assignment(threads_for(target.shape), store_own_element, target, compute, *operands)
 
 
+def with_long_rows(*operands):
+    """The last axis takes the elements of the axes before it, as far as all the arrays can walk them as one."""
+    shape = operands[0].shape
+    for axis in cp.unroll(range(len(shape) - 2, 0, -1)):
+        if operands[0].shape[-1] > 1 and all(even_step(each, axis)[1] for each in arrays_among(operands)):
+            shape = (*shape[:axis], *(1 for _ in shape[axis + 1 :]), size_of(shape[axis:]))
+    return tuple(
+        jit.strided(each, shape, each.strides) if isinstance(each, np.ndarray) else each for each in operands
+    )
+
+
 def store_in_kernel(target, compute, operands):
     if target.ndim > 1 and is_dense(target, *operands):
         size = target.size
         store_in_kernel(jit.flat(target, size), compute, tuple(jit.flat(each, size) for each in operands))
+    elif target.ndim > 2:
+        longer = with_long_rows(target, *operands)
+        store_by_position(longer[0], compute, longer[1:])
     else:
         store_by_position(target, compute, operands)
 

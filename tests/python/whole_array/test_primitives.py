@@ -213,6 +213,16 @@ def test_sort_over_many_tiles(algorithm):
     check_sort(x[::-1], cp.asarray(x)[::-1])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int64", "uint8"])
+def test_sort_of_rows_that_fit_a_block(algorithm, dtype):
+    rng = np.random.default_rng(3)
+    extremes = [np.nan, -0.0, 0.0, np.inf] if dtype[0] == "f" else [np.iinfo(dtype).max, np.iinfo(dtype).min]
+    pool = np.concatenate([np.array(extremes, dtype), np.arange(20).astype(dtype)])
+    for shape in ((70, 32), (9, 257), (2, 4096)):
+        x = rng.choice(pool, shape)
+        check_sort(x, cp.asarray(x))
+
+
 def test_sort_of_compound_elements():
     rng = np.random.default_rng(6)
     parts = rng.choice(np.array([0, 1, -2, np.nan], np.float32), (500, 2))
