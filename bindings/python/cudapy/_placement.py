@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -16,7 +17,19 @@ if TYPE_CHECKING:
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-_NOT_FOREIGN = (_native.Array, np.ndarray, np.generic, int, float, str, type, np.ufunc, type(None))
+_NOT_FOREIGN = (
+    _native.Array,
+    np.ndarray,
+    np.generic,
+    int,
+    float,
+    str,
+    type,
+    np.ufunc,
+    type(None),
+    FunctionType,
+    slice,
+)
 _MOST_JOINED = 64
 
 

@@ -18,6 +18,8 @@ def _as_index(part: Any) -> Any:
         return part
     if isinstance(part, (list, tuple)) and np.size(part) == 0:
         return np.asarray(part, np.int64)
+    if type(part) is CudaArray and part.ndim > 0 and part.dtype.kind in "biu":
+        return part
     try:
         index = as_operand(part)
     except TypeError as error:
@@ -62,7 +64,10 @@ def _raise_failures(view: CudaArray, parts: Key) -> None:
 @_placement.in_foreign_stream
 def read(array: CudaArray, key: Key) -> Any:
     view, parts = split_key(array, key)
-    selected = library.call("cudapy._jit.select", (view, parts), {})
+    if _native.layout_key((view, *(part for part in parts if part is not slice)), None) is not None:
+        selected = library.run("cudapy._jit.select", (view, parts), {})
+    else:
+        selected = library.call("cudapy._jit.select", (view, parts), {})
     _raise_failures(view, parts)
     return selected
 

@@ -433,7 +433,8 @@ def _refuse_ragged(action: str) -> Any:
 
 def _packed(numbers: tuple[Any, ...]) -> tuple[int, ...]:
     """The integers of a call such as `reshape(2, 3)` or `reshape((2, 3))`."""
-    packed = numbers[0] if len(numbers) == 1 and np.iterable(numbers[0]) else numbers
+    is_packed = len(numbers) == 1 and type(numbers[0]) is not int and np.iterable(numbers[0])
+    packed = numbers[0] if is_packed else numbers
     return tuple(map(operator.index, packed))
 
 

@@ -28,8 +28,8 @@ def _apply(
 ) -> Any:
     loop, given = _loop(function, inputs, output), tuple(operands)
     if CudaArray in map(type, given) and (layout := _native.layout_key(given, out)) is not None:
-        repeat = repeats.known.get((loop, layout))
-        result = repeats.start((loop, layout), loop, given, out) if repeat is None else repeat(given, out)
+        repeat = repeats.known.get((function, layout))
+        result = repeats.start((function, layout), loop, given, out) if repeat is None else repeat(given, out)
         if result is not None:
             return result
     home = CallDevice(operands if out is None else [*operands, as_output(out)])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cudapy import _library, creation
-from cudapy._numpy import elements, libraries, library, linalg, shapes
+from cudapy._numpy import elements, libraries, library, linalg, repeats, shapes
 from cudapy._placement import in_foreign_stream, place
 from cudapy.cuda_array import CudaArray
 
@@ -165,7 +165,9 @@ def _library_path(function: Function) -> str | None:
 def call_plainly(function: Function, args: Any, keywords: dict[str, Any]) -> Any:
     """The short way. It gives NotImplemented if the call must go through `dispatch`."""
     path = _library_path(function)
-    return NotImplemented if path is None else library.call_plainly(path, args, keywords)
+    if path is not None:
+        return library.call_plainly(path, args, keywords)
+    return NotImplemented if keywords else repeats.again(function, args)
 
 
 def _is_plain(kind: Any) -> bool:

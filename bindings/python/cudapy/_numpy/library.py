@@ -58,7 +58,7 @@ def call(path: str, args: Sequence[Any], keywords: dict[str, Any], *, writes_fir
     values = [
         home.bring_output(each) if at in written else _bring(home, each) for at, each in enumerate(operands)
     ]
-    result = _run(path, values[: len(args)], dict(zip(keywords, values[len(args) :], strict=True)))
+    result = run(path, values[: len(args)], dict(zip(keywords, values[len(args) :], strict=True)))
     home.finish()
     return next((named[at][1] for at in written if named[at][0] == "out"), result)
 
@@ -72,7 +72,7 @@ def call_plainly(path: str, args: Sequence[Any], keywords: dict[str, Any]) -> An
         if are_arrays is None:
             return NotImplemented
         arrays = [*itertools.compress(given, are_arrays)]
-    return NotImplemented if _native.layout_key(tuple(arrays), None) is None else _run(path, args, keywords)
+    return NotImplemented if _native.layout_key(tuple(arrays), None) is None else run(path, args, keywords)
 
 
 @functools.cache
@@ -87,7 +87,8 @@ def _arrays_if_plain(path: str, *form: Any) -> list[bool] | None:
     return [kind is CudaArray for kind in kinds] if is_plain else None
 
 
-def _run(path: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+def run(path: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    """The arguments are as the library takes them."""
     try:
         result = _library.function(path)(*args, **keywords)
     except CompileError as error:

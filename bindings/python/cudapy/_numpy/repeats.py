@@ -45,6 +45,15 @@ def _preparation(given: Any, walked: Any, dtype: Any) -> Callable[[Any], Any] | 
     return lambda array: _native.view(array, 0, shape, strides, None)
 
 
+def again(function: Function, operands: tuple[Any, ...]) -> Any:
+    """Repeats a call with no `out`, or gives NotImplemented."""
+    repeat = known.get((function, _native.layout_key(operands, None)))
+    try:
+        return NotImplemented if repeat is None else repeat(operands, None)
+    except OverflowError:
+        return NotImplemented
+
+
 def start(key: tuple[Any, ...], loop: Loop, operands: tuple[Any, ...], out: Any) -> Any:
     """Makes the first call with this key, or gives None if it cannot be repeated."""
     device = CallDevice([*operands, out]).device

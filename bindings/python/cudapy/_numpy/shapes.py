@@ -24,7 +24,9 @@ def moveaxis(a: CudaArray, source: Any, destination: Any) -> CudaArray:
 
 
 def expand_dims(a: CudaArray, axis: Any) -> CudaArray:
-    return a.reshape(np.expand_dims(np.broadcast_to(0, a.shape), axis).shape)
+    rank = a.ndim + (len(axis) if isinstance(axis, (tuple, list)) else 1)
+    places = normalize_axis_tuple(axis, rank)
+    return _native.basic_view(a, tuple(None if each in places else slice(None) for each in range(rank)))
 
 
 def flip(m: CudaArray, axis: Axes = None) -> Any:

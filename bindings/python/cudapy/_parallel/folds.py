@@ -29,8 +29,9 @@ class Fold:
 
     def reduce(self, array: CudaArray, axes: Sequence[int], initial: object = None) -> CudaArray:
         """None of the axes is empty."""
-        kept = [axis for axis in range(array.ndim) if axis not in axes]
-        shape = [array.shape[axis] for axis in kept]
+        extents = array.shape
+        kept = [axis for axis in range(len(extents)) if axis not in axes]
+        shape = [extents[axis] for axis in kept]
         if 0 in shape:
             return self._empty(shape, array)
         if len(axes) == 1:
@@ -102,7 +103,8 @@ class Fold:
 
 
 def _in_three_axes(array: CudaArray, axis: int) -> CudaArray:
-    return array.reshape(math.prod(array.shape[:axis]), array.shape[axis], math.prod(array.shape[axis + 1 :]))
+    shape = array.shape
+    return array.reshape(math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
 
 
 def _keeping_nan(combine: Function, held: Any) -> Function:
