@@ -17,12 +17,13 @@ namespace cudapy::codegen::host {
 namespace {
 
 /// LLVM's inliner, its combiner and its analyses of loops take more than linear time, so large code goes
-/// without them. Much of a gang's code is cold paths, and its launch is long enough to repay a slower
-/// compilation.
-std::string_view choose_passes(llvm::Module& module, int lanes) {
+/// without them, as does plain code. Much of a gang's code is cold paths, and its launch is long enough to
+/// repay a slower compilation.
+std::string_view choose_passes(const Unit& unit, int lanes) {
   constexpr unsigned kLargeScalar = 3000;
   constexpr unsigned kLargeGang = 12000;
-  if (module.getInstructionCount() <= (lanes > 1 ? kLargeGang : kLargeScalar)) {
+  if (unit.source().options.tuning != Tuning::Plain &&
+      unit.module().getInstructionCount() <= (lanes > 1 ? kLargeGang : kLargeScalar)) {
     return "default<O2>";
   }
   return "coro-early,function(sroa,early-cse,simplifycfg,adce),cgscc(coro-split),coro-cleanup,globaldce";
@@ -67,7 +68,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   } else {
     emit_run_blocks(unit, *kernel, lanes);
   }
-  unit.optimize(choose_passes(unit.module(), lanes));
+  unit.optimize(choose_passes(unit, lanes));
   split_long_blocks(unit);
   describe(unit, {.resumable = host.suspends() ? 1 : 0,
                   .sanitized = target.sanitize ? 1 : 0,

@@ -8,6 +8,7 @@
 #include "codegen/host/math.h"
 #include "codegen/host/resumable.h"
 #include "ir/analysis/waiting.h"
+#include "ir/core_copies.h"
 #include "ir/ptx_modules.h"
 
 namespace cudapy::codegen::host {
@@ -358,7 +359,11 @@ void HostTarget::observe_presence(Value* mask) {
 
 Value* HostTarget::is_uncontended(const ir::Function& function, ir::ValueId pointer, Value* /*address*/) {
   const ir::Origins& origins = origins_.of(pointer, &function - unit_.source().functions.data());
-  return unit_.builder().getInt1(origins.params.empty() && !origins.loaded && !origins.allocations.empty());
+  const bool are_own = std::ranges::all_of(origins.params, [&](std::uint32_t param) {
+    return unit_.source().params[param].name == ir::kCoreCopies;
+  });
+  return unit_.builder().getInt1(are_own && !origins.loaded &&
+                                 !(origins.params.empty() && origins.allocations.empty()));
 }
 
 }  // namespace cudapy::codegen::host

@@ -24,14 +24,6 @@ bool adds_floats(const Function& code, const Inst& inst) {
   return inst.op == Op::Atomic && is_float(code.type_of(inst.result()));
 }
 
-/// The parameter that a pointer is some way from, or the number of parameters.
-std::size_t param_under(const Function& code, ValueId pointer) {
-  while (const Inst* moved = code.defined_by(pointer, Op::PtrAdd)) {
-    pointer = moved->operands[0];
-  }
-  return std::ranges::find(code.params(), pointer) - code.params().begin();
-}
-
 std::optional<Targets> find_targets(const Module& module) {
   const Function& code = module.kernel();
   Targets targets;
@@ -40,8 +32,7 @@ std::optional<Targets> find_targets(const Module& module) {
       return inst.op == Op::CompareSwap ||
              (inst.op == Op::Atomic && inst.attribute_as<AtomicOp>() > AtomicOp::Max);
     }
-    const ExactSums::Target own{static_cast<std::uint32_t>(param_under(code, inst.operands[0])),
-                                code.type_of(inst.result())};
+    const ExactSums::Target own{param_under(code, inst.operands[0]), code.type_of(inst.result())};
     const auto known = std::ranges::find(targets, own.param, &ExactSums::Target::param);
     const Type type = (known != targets.end() ? *known : targets.emplace_back(own)).type;
     return inst.attribute_as<AtomicOp>() != AtomicOp::Add || own.param == code.params().size() ||

@@ -16,6 +16,10 @@ namespace {
 
 /// Past this many pairs of accesses to one array, the rest are taken to meet.
 constexpr std::size_t kMostQuestions = 4096;
+constexpr double kMostBytesOfCopies = 128 << 20;
+/// Taken for the iterations of a loop whose bounds come from data.
+constexpr double kUsualRepeats = 8;
+constexpr double kMostKnownRepeats = 1 << 30;
 
 bool is_atomic(const Inst& inst, AtomicOp op) {
   return inst.op == Op::Atomic && inst.attribute_as<AtomicOp>() == op;
@@ -35,6 +39,38 @@ class RoundPlanner {
     }
   }
 
+  /// Call it before `plan`.
+  Gatherings choose_gatherings(const Means& means, std::span<const std::optional<Span>> arrays,
+                               Dim3 threads) {
+    Gatherings chosen;
+    for (const auto& [param, type] : means.sums) {
+      Accesses own;
+      std::ranges::copy_if(all_, std::back_inserter(own),
+                           [&](const Footprint* each) { return each->array == param; });
+      double additions = 0;
+      for (const Footprint* each : own) {
+        const double repeats = footprints_.repeats(*each);
+        additions +=
+            static_cast<double>(threads.volume()) * (repeats > kMostKnownRepeats ? kUsualRepeats : repeats);
+      }
+      const std::optional<Span>& array = arrays[param];
+      const double bytes = array ? static_cast<double>(array->high - array->low) * means.cores : 0;
+      const auto meets_itself = [&](const Footprint* each) { return may_meet(each, each); };
+      const bool by_core = means.cores > 0 && additions >= means.fewest_additions &&
+                           bytes <= kMostBytesOfCopies && bytes <= additions * byte_size(type) &&
+                           std::ranges::any_of(own, meets_itself);
+      const auto piles_up = [&](const Footprint* each) {
+        return is_in_loop(each) || is_contested(each, own);
+      };
+      if (by_core || (byte_size(type) == 2 && std::ranges::any_of(own, piles_up))) {
+        chosen[param] = {type, by_core};
+        std::erase_if(all_, [&](const Footprint* each) { return each->array == param; });
+        gathered_.insert(gathered_.end(), own.begin(), own.end());
+      }
+    }
+    return chosen;
+  }
+
   /// The early rounds make nothing but additions, and the last all that is left.
   std::vector<UpdateRound> plan(std::size_t most_rounds) {
     std::vector<UpdateRound> rounds;
@@ -48,6 +84,9 @@ class RoundPlanner {
         return {round_of(all_)};
       }
       rounds.push_back(round_of(early));
+      for (const Footprint* each : gathered_) {
+        rounds.back().skipped.insert(each->access.inst);
+      }
       std::erase_if(left, [&](const Footprint* each) { return std::ranges::count(early, each) != 0; });
     }
     rounds.push_back(round_of(left));
@@ -167,6 +206,7 @@ class RoundPlanner {
   bool has_threads_;
   Footprints& footprints_;
   Accesses all_;
+  Accesses gathered_;  ///< They stay atomic, and are not among `all_`.
   std::map<std::pair<const Footprint*, const Footprint*>, bool> answers_;
 };
 
@@ -233,14 +273,17 @@ class RoundWriter : public Rewriter {
 }  // namespace
 
 Ownership::Verdict Ownership::judge(std::span<const Word> params, Dim3 threads, Dim3 block,
-                                    std::size_t most_rounds) const {
+                                    const Means& means) const {
   const Module module = in_global_indices(module_, threads, block);
   const OriginTable origins(module);
   const std::vector<Nesting> nestings(module.functions.begin(), module.functions.end());
   const std::vector<std::optional<Span>> arrays = sharing_.arrays(params);
   Formulas formulas(module, nestings, params, threads, {});
   Footprints footprints(module, nestings, origins, formulas, arrays);
-  Verdict verdict{RoundPlanner(module, origins, formulas, footprints).plan(most_rounds)};
+  RoundPlanner planner(module, origins, formulas, footprints);
+  const Gatherings gatherings = planner.choose_gatherings(means, arrays, threads);
+  Verdict verdict{planner.plan(means.most_rounds)};
+  std::ranges::for_each(verdict.rounds, [&](UpdateRound& round) { round.gatherings = gatherings; });
   verdict.consulted = formulas.consulted();
   for (std::size_t i = 0; i < params.size(); ++i) {
     verdict.consulted[i] = verdict.consulted[i] || module_.params[i].role != Param::Role::Scalar;
@@ -252,6 +295,9 @@ Module apply_round(const Module& adjoint, const UpdateRound& round) {
   Module module = adjoint;
   module.kernel() = RoundWriter(adjoint, round).run();
   prune(module);
+  if (!round.gatherings.empty()) {
+    gather_sums(module, round.gatherings);
+  }
   if (round.sums_within_warps) {
     sum_within_warps(module);
   }

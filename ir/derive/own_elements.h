@@ -8,6 +8,7 @@
 #include <set>
 
 #include "ir/analysis/sharing.h"
+#include "ir/derive/gathering.h"
 
 namespace cudapy::ir {
 
@@ -16,7 +17,16 @@ struct UpdateRound {
   std::set<InstId> plain;    ///< Atomic operations that need not be.
   std::set<InstId> skipped;  ///< Writes that another round makes.
   bool sums_within_warps = false;
+  Gatherings gatherings;  ///< The same in all the rounds of a launch.
   friend auto operator<=>(const UpdateRound&, const UpdateRound&) = default;
+};
+
+/// What a launch may do in the place of atomic operations.
+struct Means {
+  std::size_t most_rounds = 1;
+  std::map<std::uint32_t, Type> sums;  ///< The parameters that may be gathered.
+  int cores = 0;                       ///< If each may have a copy of those.
+  double fewest_additions = 0;         ///< That repay such copies.
 };
 
 class Ownership {
@@ -32,7 +42,7 @@ class Ownership {
   /// See `SharingAnalysis::abstract`.
   std::vector<Word> abstract(std::span<const Word> params) const { return sharing_.abstract(params); }
   /// Takes abstract parameters.
-  Verdict judge(std::span<const Word> params, Dim3 threads, Dim3 block, std::size_t most_rounds) const;
+  Verdict judge(std::span<const Word> params, Dim3 threads, Dim3 block, const Means& means) const;
 
  private:
   const Module& module_;

@@ -356,4 +356,16 @@ ValueId add_partial(Builder& out, const Inst& inst, std::size_t operand, const P
   return out.value(Op::Scale, type, {seed, factor, sum ? sum : out.constant(type, 0)});
 }
 
+Values needs_of_partial(const Function& code, const Inst& inst, std::size_t operand) {
+  Function rehearsal;
+  Builder out(rehearsal);
+  Values needs;
+  const auto note = [&](ValueId value) {
+    needs.push_back(value);
+    return out.add_param(Function::kBody, code.type_of(value));
+  };
+  add_partial(out, inst, operand, note, out.add_param(Function::kBody, Type::F64), {});
+  return needs;
+}
+
 }  // namespace cudapy::ir

@@ -23,6 +23,9 @@ using Primals = std::function<ValueId(ValueId)>;
 ValueId add_partial(Builder& out, const Inst& inst, std::size_t operand, const Primals& primals, ValueId seed,
                     ValueId sum);
 
+/// What `add_partial` asks `primals` for.
+Values needs_of_partial(const Function& code, const Inst& inst, std::size_t operand);
+
 /// Either may be absent.
 ValueId add_terms(Builder& out, ValueId first, ValueId second);
 

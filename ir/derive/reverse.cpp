@@ -211,8 +211,27 @@ class AdjointWriter {
     }
   }
 
-  /// Between iterations, the adjoint of a carried value is that of what the earlier one gives for it.
   void reverse_loop(InstId id) {
+    if (const std::optional<SlopePlan>& slopes = plan_.frame(id).slopes) {
+      Values seeds;
+      std::ranges::transform(code_[id].results, std::back_inserter(seeds),
+                             [&](ValueId value) { return take(value); });
+      const Values terms = pass_through_slopes(primal_, id, *slopes, seeds, sweeper_, out_);
+      for (std::size_t i = 0; i < terms.size(); ++i) {
+        add(slopes->inputs[i], terms[i]);
+      }
+    } else {
+      retrace(id);
+    }
+    for (const auto& [loaded, loop] : rereads_) {
+      if (loop == id && adjoints_[loaded.index]) {
+        hand_over_reread(code_[code_[loaded].definition], id);
+      }
+    }
+  }
+
+  /// Between iterations, the adjoint of a carried value is that of what the earlier one gives for it.
+  void retrace(InstId id) {
     const LoopParts parts(code_, id);
     Values flowing = crossing(id);
     for (std::size_t i = 0; i < parts.carried.size(); ++i) {
@@ -229,11 +248,6 @@ class AdjointWriter {
     scatter(flowing, for_each_iteration(id, parts, gather(flowing), reverse_once));
     for (std::size_t i = 0; i < parts.carried.size(); ++i) {
       add(parts.initial[i], take(parts.carried[i]));
-    }
-    for (const auto& [loaded, loop] : rereads_) {
-      if (loop == id) {
-        hand_over_reread(code_[code_[loaded].definition], id);
-      }
     }
   }
 

@@ -105,16 +105,9 @@ void ReversePlan::collect_plain(const Inst& inst, Needs& needs) const {
   } else if (inst.op == Op::WarpBarrier) {
     needs.insert(inst.operands[0]);
   } else if (is_pure(inst.op)) {
-    // A rehearsal shows what the partials ask for.
-    Function scratch;
-    Builder out(scratch);
-    const auto note = [&](ValueId value) {
-      needs.insert(value);
-      return out.add_param(Function::kBody, code_.type_of(value));
-    };
     for (std::size_t position = 0; position < inst.operands.size(); ++position) {
       if (primal_.activity.is_active(inst.operands[position]) && has_partial(inst, position)) {
-        add_partial(out, inst, position, note, out.add_param(Function::kBody, Type::F64), {});
+        std::ranges::copy(needs_of_partial(code_, inst, position), std::inserter(needs, needs.end()));
       }
     }
   }
@@ -123,6 +116,14 @@ void ReversePlan::collect_plain(const Inst& inst, Needs& needs) const {
 bool ReversePlan::collect_loop(InstId loop, Needs& outer) {
   const LoopParts parts(code_, loop);
   outer.insert(parts.bounds.begin(), parts.bounds.end());
+  // What a call gives may be differentiated again, which the slopes' tests for 0 would spoil.
+  if (std::optional<SlopePlan> plan =
+          entry_ == Entry::Launch ? plan_slopes(primal_, loop, has_work_) : std::nullopt) {
+    outer.insert(plan->slice.inputs().begin(), plan->slice.inputs().end());
+    note_repeats(plan->slice.insts());
+    frames_[loop].slopes = std::move(plan);
+    return false;
+  }
   if (parts.stop) {
     outer.insert(parts.results.front());
   }

@@ -2,8 +2,9 @@
 //
 // A thread first makes a *sweep*: it runs as much of the kernel as that takes. Then it goes backwards. The
 // top of the kernel, and the body of each loop, is a *frame*, of whose values some are *saved* and the others
-// are computed again from those. A loop is reversed in one of two ways:
+// are computed again from those. A loop is reversed in one of three ways:
 //
+//   - If it only computes, and from few inputs, it is run forwards once more; see `loop_slopes.h`.
 //   - If the thread can repeat it, each iteration is run again just before it is reversed. The carried values
 //     that this takes come from checkpoints, and often there are none.
 //   - Otherwise the sweep pushes each iteration's saved values on a stack.
@@ -12,8 +13,8 @@
 #include <map>
 #include <optional>
 
+#include "ir/derive/loop_slopes.h"
 #include "ir/derive/shadows.h"
-#include "ir/derive/slice.h"
 
 namespace cudapy::ir {
 
@@ -24,7 +25,8 @@ struct Replay {
 
 struct Frame {
   Values saved;
-  std::optional<Replay> replay;  ///< None at the top, and for a loop with a stack.
+  std::optional<Replay> replay;  ///< None at the top, and for a loop with a stack or with slopes.
+  std::optional<SlopePlan> slopes;
 };
 
 class ReversePlan {

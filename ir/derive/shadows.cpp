@@ -1,5 +1,7 @@
 #include "ir/derive/shadows.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/facts.h"
 #include "ir/params.h"
@@ -22,6 +24,13 @@ ValueId add_vector_param(Module& module, const std::string& name, std::int64_t i
   add_kernel_param(module, Type::I64, {.role = Param::Role::Extent, .name = name});
   add_kernel_param(module, Type::I64, {.role = Param::Role::Stride, .name = name});
   return pointer;
+}
+
+std::uint32_t param_under(const Function& code, ValueId pointer) {
+  while (const Inst* moved = code.defined_by(pointer, Op::PtrAdd)) {
+    pointer = moved->operands[0];
+  }
+  return std::ranges::find(code.params(), pointer) - code.params().begin();
 }
 
 std::int64_t add_local_array(Module& module, std::string name, Type type, std::int64_t count) {

@@ -12,6 +12,8 @@ namespace cudapy::ir {
 ValueId add_kernel_param(Module& module, Type type, Param param);
 /// The same for an array of rank 1. Returns its pointer.
 ValueId add_vector_param(Module& module, const std::string& name, std::int64_t item_bytes);
+/// The parameter that a pointer is some way from, or the number of parameters.
+std::uint32_t param_under(const Function& code, ValueId pointer);
 /// Returns the number of a new local array.
 std::int64_t add_local_array(Module& module, std::string name, Type type, std::int64_t count);
 

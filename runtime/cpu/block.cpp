@@ -18,8 +18,7 @@ constexpr std::int32_t kReleased = -4;
 
 }  // namespace
 
-Block::Block(Launch& launch) : launch_(launch), code_(launch.code()) {
-  const abi::LaunchFrame& frame = launch.frame();
+Block::Block(Launch& launch, const abi::LaunchFrame& frame) : launch_(launch), code_(launch.code()) {
   const std::int64_t lanes = code_.description.lanes;
   Strand model{.launch = &frame, .owner = &launch, .shared = allocate_shared()};
   for (model.thread.z = 0; model.thread.z < frame.block.z; ++model.thread.z) {

@@ -24,7 +24,8 @@ class Block {
     Ended,
   };
 
-  explicit Block(Launch& launch);
+  /// `frame` is the worker's own.
+  Block(Launch& launch, const abi::LaunchFrame& frame);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block();

@@ -7,7 +7,7 @@
 #include "codegen/host/abi.h"
 #include "codegen/host/loader.h"
 #include "ir/analysis/traits.h"
-#include "ir/module.h"
+#include "ir/core_copies.h"
 #include "runtime/report.h"
 
 namespace cudapy::runtime::cpu {
@@ -24,6 +24,12 @@ struct Code {
         reporter(module),
         loaded(binary, hooks),
         description(*loaded.find<const abi::Description>(abi::kDescriptionSymbol)) {
+    for (std::size_t param = 0; param < module.params.size(); ++param) {
+      if (module.params[param].role == ir::Param::Role::Pointer &&
+          module.params[param].name == ir::kCoreCopies) {
+        core_copies.push_back(ir::array_at(module, param));
+      }
+    }
     const std::string entry = codegen::entry_symbol(module.kernel().name);
     if (description.resumable != 0) {
       start = loaded.find<abi::Start>(entry);
@@ -46,6 +52,7 @@ struct Code {
   Reporter reporter;
   abi::LoadedCode loaded;
   abi::Description description;
+  std::vector<ir::ArrayParams> core_copies;
   // Either the first, or the other two.
   abi::RunBlocks* run_blocks = nullptr;
   abi::Start* start = nullptr;

@@ -7,6 +7,7 @@
 #include <new>
 #include <utility>
 
+#include "ir/core_copies.h"
 #include "runtime/cpu/sanitizer/sanitizer.h"
 
 namespace cudapy::runtime::cpu {
@@ -38,10 +39,25 @@ Launch::~Launch() = default;
 
 void Launch::share_among(int workers) {
   workers_ = workers;
+  next_worker_ = 0;
   alone_until_.reset();
 }
 
 void Launch::try_alone_for(std::chrono::nanoseconds patience) { alone_until_ = Clock::now() + patience; }
+
+std::vector<ir::Word> Launch::params_of_next_worker() {
+  if (code_.core_copies.empty()) {
+    return {};
+  }
+  std::vector<ir::Word> params(frame_.params, frame_.params + code_.module.params.size());
+  const int worker = next_worker_++;
+  for (const ir::ArrayParams& array : code_.core_copies) {
+    const ir::ByteRange range = array.bytes(params);
+    params[array.pointer] +=
+        worker * ir::distance_between_copies(static_cast<std::int64_t>(range.end - range.begin));
+  }
+  return params;
+}
 
 BlockRange Launch::claim(std::int64_t limit) {
   constexpr std::int64_t kSharesPerWorker = 4;

@@ -47,6 +47,8 @@ class Launch {
   void try_alone_for(std::chrono::nanoseconds patience);
   std::int64_t unclaimed() const { return blocks_ - next_block_.load(std::memory_order_relaxed); }
 
+  /// Empty unless they differ from the frame's, as with `ir::kCoreCopies`.
+  std::vector<ir::Word> params_of_next_worker();
   /// Takes blocks that nobody has run: fewer as the end nears, and at most `limit`.
   BlockRange claim(std::int64_t limit);
 
@@ -92,6 +94,7 @@ class Launch {
   Clock::time_point next_poll_;
 
   std::atomic<std::int64_t> next_block_ = 0;
+  std::atomic<int> next_worker_ = 0;
   std::atomic<bool> over_ = false;
   std::atomic<std::int64_t> grid_phase_ = 0;
 

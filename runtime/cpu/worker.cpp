@@ -34,10 +34,10 @@ BlockRange claim_run(Launch& launch) {
   return launch.claim(kThreadsPerCheckpoint / launch.frame().block.volume());
 }
 
-void run_whole_blocks(Launch& launch) {
+void run_whole_blocks(Launch& launch, const abi::LaunchFrame& frame) {
   const Code& code = launch.code();
   std::pmr::monotonic_buffer_resource memory;
-  abi::Strand model{.launch = &launch.frame(), .owner = &launch};
+  abi::Strand model{.launch = &frame, .owner = &launch};
   if (const std::int64_t bytes = code.static_shared_bytes + launch.frame().dynamic_shared_bytes; bytes > 0) {
     model.shared = static_cast<std::byte*>(memory.allocate(bytes, abi::kMemoryAlignment));
   }
@@ -51,7 +51,7 @@ void run_whole_blocks(Launch& launch) {
 /// for may not have started.
 class Residents {
  public:
-  explicit Residents(Launch& launch) : launch_(launch) {}
+  Residents(Launch& launch, const abi::LaunchFrame& frame) : launch_(launch), frame_(frame) {}
 
   void run() {
     while (!launch_.checkpoint() && (!resident_.empty() || admit(1))) {
@@ -88,7 +88,7 @@ class Residents {
     const BlockRange range = claim(wanted);
     for (std::int64_t index = range.first; index < range.end; ++index) {
       if (spare_.empty()) {
-        spare_.emplace_back(launch_);
+        spare_.emplace_back(launch_, frame_);
       }
       resident_.splice(resident_.end(), spare_, spare_.begin());
       resident_.back().begin(index);
@@ -113,6 +113,7 @@ class Residents {
   }
 
   Launch& launch_;
+  const abi::LaunchFrame& frame_;
   std::list<Block> resident_;
   std::list<Block> spare_;
   BlockRange reserved_;  ///< Claimed, but not begun.
@@ -134,10 +135,13 @@ std::span<const abi::Symbol> hooks() {
 void work_on(Launch& launch) noexcept {
   const auto work = [&launch] {
     launch.guard([&] {
+      const std::vector<ir::Word> own = launch.params_of_next_worker();
+      abi::LaunchFrame frame = launch.frame();
+      frame.params = own.empty() ? frame.params : own.data();
       if (launch.code().run_blocks != nullptr) {
-        run_whole_blocks(launch);
+        run_whole_blocks(launch, frame);
       } else {
-        Residents(launch).run();
+        Residents(launch, frame).run();
       }
     });
   };

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "ir/pipeline.h"
+#include "runtime/backend.h"
+#include "runtime/derive/gathered_sums.h"
 #include "runtime/variants/listing.h"
 
 namespace cudapy::runtime {
@@ -22,6 +24,8 @@ constexpr double kThreadsForRounds = 1 << 13;
 /// Smaller launches repay it together, if each is worth more than the launches of its rounds.
 constexpr double kFewestThreadsForRounds = 256;
 constexpr double kSmallWorkForRounds = 1 << 21;
+/// So many atomic additions take longer than the launch that adds up the cores' copies.
+constexpr double kAdditionsForCopies = 1 << 12;
 
 /// For the stacks of one batch, unless a single thread or block needs more.
 struct Room {
@@ -48,6 +52,7 @@ DerivedKernel::DerivedKernel(const PreparedKernel& primal, ir::Wanted wanted)
   if (wanted_.mode == DerivativeMode::Reverse) {
     ir::prepare(prepared_.emplace(derivative_.module));
     ownership_.emplace(*prepared_);
+    gatherable_ = find_gatherable();
   }
   if (derivative_.stacks) {
     const ir::Module& measure = derivative_.stacks->measure;
@@ -70,6 +75,21 @@ std::vector<bool> DerivedKernel::find_groups_with(const ir::Module& module, ir::
     found[param] = found[group_of(param)];
   }
   return found;
+}
+
+std::map<std::uint32_t, ir::Type> DerivedKernel::find_gatherable() const {
+  const std::map<std::uint32_t, ir::Type> sums = ir::find_sums(*prepared_);
+  std::map<std::uint32_t, ir::Type> gatherable;
+  std::size_t shadow = wanted_.active.size();
+  for (const std::uint32_t param : derivative_.shadowed) {
+    const bool is_alone =
+        wanted_.groups.empty() || std::ranges::count(wanted_.groups, wanted_.groups[param]) == 1;
+    if (const auto found = sums.find(shadow); found != sums.end() && is_alone) {
+      gatherable.insert(*found);
+    }
+    shadow = ir::array_at(*prepared_, shadow).end();
+  }
+  return gatherable;
 }
 
 Geometry DerivedKernel::geometry_for(const Geometry& given, const Shape& shape) const {
@@ -107,22 +127,39 @@ Program& DerivedKernel::program_of(const ir::UpdateRound& round) {
   return known->second;
 }
 
-std::vector<Program*> DerivedKernel::rounds_for(std::span<const Word> words, const Shape& shape,
-                                                bool on_gpu) {
-  const std::lock_guard lock(mutex_);
-  if (!ownership_ || primal_.lowered.options.tuning == Tuning::Plain) {
-    return {&program_of({})};
+std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_of(std::span<const ir::UpdateRound> rounds) {
+  Plan plan{.gatherings = rounds.back().gatherings};
+  for (const ir::UpdateRound& round : rounds) {
+    plan.rounds.push_back(&program_of(round));
   }
-  const bool like_gpu = on_gpu || primal_.lowered.options.tuning == Tuning::Gpu;
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<const Word> words,
+                                                                   const Shape& shape,
+                                                                   const ir::Target& target) {
+  const std::lock_guard lock(mutex_);
+  const Tuning tuning = primal_.lowered.options.tuning;
+  if (!ownership_ || tuning == Tuning::Plain) {
+    ir::UpdateRound only;
+    for (const auto& [param, type] : gatherable_) {
+      if (ir::byte_size(type) == 2) {
+        only.gatherings[param] = {type};
+      }
+    }
+    return plan_of({&only, 1});
+  }
+  const bool like_gpu = target.is_gpu() || tuning == Tuning::Gpu;
   Words params = ownership_->abstract(words);
   for (const Choice& known : choices_) {
-    bool holds = known.threads == shape.threads && known.block == shape.block && known.like_gpu == like_gpu;
+    bool holds = known.threads == shape.threads && known.block == shape.block && known.like_gpu == like_gpu &&
+                 known.sanitize == target.sanitize;
     for (std::size_t i = 0; holds && i < params.size(); ++i) {
       holds = known.params[i] == params[i] || !known.consulted[i];
     }
     small_work_ += holds && known.awaits_rounds ? thread_total(shape.threads) : 0;
     if (holds && (!known.awaits_rounds || small_work_ < kSmallWorkForRounds)) {
-      return known.rounds;
+      return known.plan;
     }
   }
   // A few threads may loop over a long array.
@@ -134,22 +171,28 @@ std::vector<Program*> DerivedKernel::rounds_for(std::span<const Word> words, con
   }
   const bool may_gain = !like_gpu && work >= kFewestThreadsForRounds;
   const bool awaits_rounds = may_gain && work < kThreadsForRounds && small_work_ < kSmallWorkForRounds;
-  const std::size_t most_rounds = may_gain && !awaits_rounds ? kMostRounds : 1;
-  ir::Ownership::Verdict verdict = ownership_->judge(params, shape.threads, shape.block, most_rounds);
-  Choice choice{std::move(params), shape.threads, shape.block, std::move(verdict.consulted),
-                like_gpu,          awaits_rounds};
-  for (ir::UpdateRound& round : verdict.rounds) {
-    round.sums_within_warps = like_gpu;
-    choice.rounds.push_back(&program_of(round));
-  }
+  const ir::Means means{.most_rounds = may_gain && !awaits_rounds ? kMostRounds : 1,
+                        .sums = gatherable_,
+                        .cores = like_gpu || target.sanitize ? 0 : target.processors,
+                        .fewest_additions = tuning == Tuning::Always ? 0 : kAdditionsForCopies};
+  ir::Ownership::Verdict verdict = ownership_->judge(params, shape.threads, shape.block, means);
+  std::ranges::for_each(verdict.rounds, [&](ir::UpdateRound& round) { round.sums_within_warps = like_gpu; });
+  Choice choice{std::move(params), shape.threads,   shape.block,   std::move(verdict.consulted),
+                like_gpu,          target.sanitize, awaits_rounds, plan_of(verdict.rounds)};
   choices_.resize(std::min(choices_.size(), kMostRemembered - 1));
-  return choices_.emplace_front(std::move(choice)).rounds;
+  return choices_.emplace_front(std::move(choice)).plan;
 }
 
 void DerivedKernel::run(const Stream& stream, const LaunchInput& input, const Shape& shape, bool sanitize) {
-  for (Program* const round : rounds_for(input.params, shape, stream.device().is_gpu())) {
-    round->launch(stream, input, sanitize);
+  ir::Target target = stream.device().backend().target();
+  target.sanitize = sanitize;
+  const std::shared_ptr<const Plan> plan = plan_for(input.params, shape, target);
+  Words words(input.params.begin(), input.params.end());
+  const GatheredSums sums(derivative_.module, plan->gatherings, words, stream);
+  for (Program* const round : plan->rounds) {
+    round->launch(stream, {input.geometry, words}, sanitize);
   }
+  sums.add_to_shadows(sanitize);
 }
 
 void DerivedKernel::launch(const Stream& stream, const LaunchInput& input, ShadowWords shadows,
@@ -319,7 +362,7 @@ std::string DerivedKernel::listing(Listing what, const ir::Target& target, const
   });
   const LaunchInput imagined{geometry_for(input->geometry, *shape), words};
   std::string text;
-  for (const Program* const round : rounds_for(words, *shape, target.is_gpu())) {
+  for (const auto plan = plan_for(words, *shape, target); const Program* const round : plan->rounds) {
     text += round->listing(what, target, &imagined);
   }
   return text;

@@ -24,14 +24,20 @@ class DerivedKernel {
  private:
   using Words = std::vector<ir::Word>;
 
+  struct Plan {
+    std::vector<Program*> rounds;  ///< To be launched in order.
+    ir::Gatherings gatherings;
+  };
+
   struct Choice {
     Words params;  ///< Abstract ones.
     Dim3 threads;
     Dim3 block;
     std::vector<bool> consulted;
     bool like_gpu = false;
+    bool sanitize = false;
     bool awaits_rounds = false;  ///< It is too small to repay compiling them, unless it is launched often.
-    std::vector<Program*> rounds;
+    std::shared_ptr<const Plan> plan;
   };
 
   /// The most that a thread does in a loop with a stack.
@@ -46,8 +52,11 @@ class DerivedKernel {
   Geometry geometry_for(const Geometry& given, const Shape& shape) const;
   /// Up to the stacks.
   Words words_for(const LaunchInput& input, const std::function<ir::Word(std::size_t)>& shadow_of) const;
-  /// The programs to launch, in order.
-  std::vector<Program*> rounds_for(std::span<const ir::Word> words, const Shape& shape, bool on_gpu);
+  std::shared_ptr<const Plan> plan_for(std::span<const ir::Word> words, const Shape& shape,
+                                       const ir::Target& target);
+  std::shared_ptr<const Plan> plan_of(std::span<const ir::UpdateRound> rounds);
+  /// Those of `ir::find_sums` that are shadows, of arrays that overlap no written one.
+  std::map<std::uint32_t, ir::Type> find_gatherable() const;
   Program& program_of(const ir::UpdateRound& round);
   void run(const Stream& stream, const LaunchInput& input, const Shape& shape, bool sanitize);
 
@@ -68,6 +77,7 @@ class DerivedKernel {
   const std::vector<bool> changed_;
   std::optional<ir::Module> prepared_;  ///< Of an adjoint.
   std::optional<ir::Ownership> ownership_;
+  std::map<std::uint32_t, ir::Type> gatherable_;
   std::optional<Program> measure_;
   std::vector<bool> changed_by_measure_;
   bool measure_reads_ = false;

@@ -120,10 +120,11 @@ std::string run_derivative(Case& given, const Module& module) {
   const Sample sample = sample_of(given, derivative.module);
   const Ownership ownership(derivative.module);
   std::string text;
-  for (const UpdateRound& round : ownership
-                                      .judge(ownership.abstract(sample.params), sample.threads,
-                                             given.extent("block:"), given.extent("rounds:").x)
-                                      .rounds) {
+  for (const UpdateRound& round :
+       ownership
+           .judge(ownership.abstract(sample.params), sample.threads, given.extent("block:"),
+                  {static_cast<std::size_t>(given.extent("rounds:").x)})
+           .rounds) {
     text += print(apply_round(derivative.module, round));
   }
   return text;

@@ -308,6 +308,29 @@ Value* GangMemory::update(const Part& part) {
                            !kernel_.contains(ir::Function::kBody, uses_result);
     return only_adds ? add_together(part) : update_together(part);
   }
+  const bool adds_floats =
+      part.inst.op == Op::Atomic && part.inst.attribute_as<ir::AtomicOp>() == ir::AtomicOp::Add &&
+      kernel_.type_of(part.inst.result()) >= ir::Type::F32 && !target_.watches(part.inst);
+  const std::optional<Progression> address =
+      adds_floats && target_.is_uncontended(kernel_, part.inst.operands[0], nullptr) == builder_.getTrue()
+          ? progression_of(part)
+          : std::nullopt;
+  if (!address || address->stride != part.bytes) {
+    return update_in_turn(part);
+  }
+  const auto side_by_side = [&] {
+    llvm::Type* type = lanes_.vector_of(part.element);
+    Value* lanes = lanes_.to_bools(part.mask);
+    Value* old = builder_.CreateMaskedLoad(type, address->base, part.alignment(), lanes,
+                                           llvm::Constant::getNullValue(type));
+    builder_.CreateMaskedStore(builder_.CreateFAdd(old, values_.vector(part.inst.operands[2])), address->base,
+                               part.alignment(), lanes);
+    return old;
+  };
+  return usually(builder_, address->holds, side_by_side, [&] { return update_in_turn(part); });
+}
+
+Value* GangMemory::update_in_turn(const Part& part) {
   const LaneBuffer places(builder_, addresses(part));
   const LaneBuffer old(builder_, llvm::Constant::getNullValue(lanes_.vector_of(part.element)));
   std::deque<LaneBuffer> operands;

@@ -51,6 +51,7 @@ class GangMemory {
   void store(const Part& part, llvm::Value* vector);
   void scatter(const Part& part, llvm::Value* vector);
   llvm::Value* update(const Part& part);
+  llvm::Value* update_in_turn(const Part& part);
   llvm::Value* add_together(const Part& part);
   llvm::Value* update_together(const Part& part);
 

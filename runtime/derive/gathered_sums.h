@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cudapy/ndarray.hpp>
+
+#include "ir/derive/gathering.h"
+
+namespace cudapy::runtime {
+
+/// The memory in which one launch of an adjoint gathers its sums; see `ir/derive/gathering.h`.
+class GatheredSums {
+ public:
+  /// Makes those of the adjoint's `words` point to it.
+  GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::span<ir::Word> words,
+               const Stream& stream);
+
+  void add_to_shadows(bool sanitize) const;
+
+ private:
+  struct Sum {
+    ir::Type type;
+    NdArray memory;
+    std::vector<ir::Word> words;  ///< For `ir::add_gathered`.
+  };
+
+  const Stream& stream_;
+  std::vector<Sum> sums_;
+};
+
+}  // namespace cudapy::runtime
