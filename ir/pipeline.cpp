@@ -13,6 +13,7 @@
 #include "ir/passes/apply_facts.h"
 #include "ir/passes/atomics/combine.h"
 #include "ir/passes/atomics/match.h"
+#include "ir/passes/atomics/merge.h"
 #include "ir/passes/batch_exits.h"
 #include "ir/passes/clear_locals.h"
 #include "ir/passes/clear_shared.h"
@@ -222,6 +223,7 @@ constexpr Pass kSpecialization[] = {
     {"batch-exits", tuned_one_to_one, [](const Job& job) { batch_exits(job.module); }},
     {"saturate-counts", tuned_one_to_one, [](const Job& job) { saturate_counts(job.module); }},
     {"guard", not_widened, [](const Job& job) { guard_threads(job.module, job.facts.layout); }},
+    {"merge-atomics", tuned_for_gpu, [](const Job& job) { merge_atomics(job.module); }},
     {"match-atomics", tuned_for_gpu,
      [](const Job& job) {
        match_atomics(job.module, job.sample, job.target.processors, job.result.remarks);
@@ -277,6 +279,7 @@ constexpr Order kOrders[] = {
     // Every thread of a block must come to its end, and none may have seen the others before.
     {"guard", "combine-atomics"},
     {"widen", "combine-atomics"},
+    {"merge-atomics", "match-atomics"},
     {"match-atomics", "combine-atomics"},
     {"refill-lanes", "guard"},
     {"keep-elements", "refill-lanes"},

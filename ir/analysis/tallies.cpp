@@ -15,6 +15,8 @@ namespace {
 
 /// Of shared memory, for all the tables of a kernel.
 constexpr std::int64_t kMaxTableBytes = std::int64_t{32} * 1024;
+/// Where a warp's lanes go to one element or to neighbours, a larger array is better updated where it is.
+constexpr std::int64_t kMaxOrderlyTableBytes = 2048;
 /// Each takes a register.
 constexpr std::size_t kMaxFixed = 16;
 constexpr int kMaxComputations = 64;
@@ -142,14 +144,26 @@ class TallyFinder {
                           module_.params[param].item_bytes == byte_size(type(id));
     const bool is_busy =
         module_.schedule.free_layout ? threads >= 2 * elements * processors_ : is_in_loop(id);
-    const Wide bytes = tables_.contains(param) ? 0 : elements * byte_size(type(id));
-    if (!is_whole || !is_busy || elements <= 0 || table_bytes_ + bytes > kMaxTableBytes ||
+    const Wide bytes_spanned = elements * byte_size(type(id));
+    const Wide bytes = tables_.contains(param) ? 0 : bytes_spanned;
+    // In shared memory a float is added by a loop, which goes round once for each lane at the same element.
+    const bool is_orderly =
+        is_float(type(id)) && bytes_spanned > kMaxOrderlyTableBytes && !comes_from_data(inst.operands[1]);
+    if (!is_whole || !is_busy || is_orderly || elements <= 0 || table_bytes_ + bytes > kMaxTableBytes ||
         !std::ranges::all_of(uses, [&](InstId other) { return is_alike(id, other); })) {
       return false;
     }
     tables_.insert(param);
     table_bytes_ += static_cast<std::int64_t>(bytes);
     return true;
+  }
+
+  bool comes_from_data(ValueId value) {
+    if (!data_) {
+      data_.emplace(kernel_, nesting_,
+                    [](const Inst& inst) -> Dependence::Mask { return has(inst.op, Effect::Reads) ? 1 : 0; });
+    }
+    return data_->of(value) != 0;
   }
 
   bool moves_with_x(ValueId value, int depth = 0) const {
@@ -192,6 +206,7 @@ class TallyFinder {
   Traits traits_;
   Nesting nesting_;
   Congruence congruence_;
+  std::optional<Dependence> data_;
   std::vector<bool> used_;
   std::set<std::pair<std::uint32_t, Linear>> fixed_;
   std::set<std::uint32_t> tables_;
@@ -199,6 +214,11 @@ class TallyFinder {
 };
 
 }  // namespace
+
+Dependence::Mask follows_x(const Inst& inst) {
+  const bool is_place = (inst.op == Op::ThreadIdx || inst.op == Op::GlobalIdx) && inst.attribute == 0;
+  return is_place || inst.op == Op::LaneId || has(inst.op, Effect::Differs) ? 1 : 0;
+}
 
 bool is_fixed_in_launch(const Function& function, ValueId value) {
   int budget = kMaxComputations;

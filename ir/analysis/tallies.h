@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 
+#include "ir/analysis/dependence.h"
 #include "ir/facts.h"
 #include "ir/module.h"
 
@@ -28,6 +29,9 @@ struct Tally {
 /// For each `atomic` of the kernel on an argument. Assumes that facts have been applied, and that the
 /// schedule's `free_layout` says whether the threads were independent before tuning.
 std::map<InstId, Tally> find_tallies(const Module& module, const Sample& sample, int processors);
+
+/// A seed by which `Dependence` finds what may differ between neighbours along x.
+Dependence::Mask follows_x(const Inst& inst);
 
 /// Whether the value is computed from the function's parameters alone.
 bool is_fixed_in_launch(const Function& function, ValueId value);

@@ -63,11 +63,9 @@ class Retracer {
       const ValueId most_bits = out_.integer((slots_ - 1) / ((1 << width) - 1) * width);
       digit_bits_ = out_.select(op(Op::Le, bits_, most_bits), out_.integer(width), digit_bits_);
     }
-    // The least base that takes no more digits keeps the slots in use few, and so in the cache.
-    const auto bits_over = [&](ValueId parts) {
-      return op(Op::Add, op(Op::FloorDiv, op(Op::Max, op(Op::Sub, bits_, one_), zero_), parts), one_);
-    };
-    digit_bits_ = bits_over(bits_over(digit_bits_));
+    // Where there are two digits, the least base keeps the slots in use few, and so in the cache.
+    const ValueId half = op(Op::Shr, op(Op::Add, bits_, one_), one_);
+    digit_bits_ = out_.select(op(Op::Lt, digit_bits_, bits_), op(Op::Min, digit_bits_, half), digit_bits_);
     const ValueId last = op(Op::Shr, final, digit_bits_);
     return count_down(last, carried,
                       [&](ValueId segment, const Values& given) { return retrace(segment, last, given); });

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "ir/analysis/flow.h"
 #include "ir/analysis/traits.h"
-#include "ir/derive/activity.h"
-#include "ir/derive/warp_sums.h"
-#include "ir/passes/prune.h"
-#include "ir/rewrite/rewriter.h"
+#include "ir/builder.h"
+#include "ir/params.h"
 
 namespace cudapy::ir {
 namespace {
@@ -93,6 +92,39 @@ class RoundPlanner {
     return rounds;
   }
 
+  void spare_clearings(const std::set<std::uint32_t>& spent, UpdateRound& round) const {
+    for (auto each = all_.begin(); each != all_.end(); ++each) {
+      const auto meets = [&](const Footprint* later) { return later->bytes.meets((*each)->bytes); };
+      if (spent.contains((*each)->array) && round.plain.contains((*each)->access.inst) && !adds(*each) &&
+          has_one_array(*each) && !is_in_loop(*each) && std::none_of(each + 1, all_.end(), meets)) {
+        round.last.insert((*each)->access.inst);
+      }
+    }
+  }
+
+  /// Whether the first access to these bytes is an addition by which each thread reaches an element of its
+  /// own, and all of them together all. It then becomes a store.
+  bool fills(Span bytes, Dim3 threads, UpdateRound& round) const {
+    const auto meets = [&](const Footprint* each) { return each->bytes.meets(bytes); };
+    const auto first = std::ranges::find_if(all_, meets);
+    if (first == all_.end() || std::ranges::any_of(gathered_, meets) || !adds(*first) ||
+        !has_one_array(*first) || !bytes.holds((*first)->bytes) ||
+        Wide{threads.volume()} * (*first)->size != bytes.high - bytes.low + 1) {
+      return false;
+    }
+    const InstId addition = (*first)->access.inst;
+    const Function& kernel = module_.kernel();
+    const std::vector<InstId>& body = kernel[Function::kBody].insts;
+    const auto reached = std::ranges::find_if(body, [&](InstId id) {
+      return id == addition || (!kernel[id].regions.empty() && nesting_[id].escapes);
+    });
+    if (!round.plain.contains(addition) || reached == body.end() || *reached != addition) {
+      return false;
+    }
+    round.first.insert(addition);
+    return true;
+  }
+
  private:
   using Accesses = std::vector<const Footprint*>;
 
@@ -100,6 +132,10 @@ class RoundPlanner {
     return module_.functions[each->access.function][each->access.inst];
   }
   bool adds(const Footprint* each) const { return is_atomic(inst_of(each), AtomicOp::Add); }
+
+  bool has_one_array(const Footprint* each) const {
+    return each->access.function == 0 && origins_.of(inst_of(each).operands[0]).params.size() == 1;
+  }
 
   /// Of the records in one array.
   bool are_other_fields(const Footprint* first, const Footprint* second) const {
@@ -239,36 +275,41 @@ Module in_global_indices(Module module, Dim3 threads, Dim3 block) {
   return module;
 }
 
-class RoundWriter : public Rewriter {
- public:
-  RoundWriter(const Module& module, const UpdateRound& round) : Rewriter(module, 0), round_(round) {}
-
- private:
-  void rewrite(InstId id) override {
-    const Inst& inst = source()[id];
-    const bool is_plain = round_.plain.contains(id);
-    if (!is_plain && !round_.skipped.contains(id)) {
-      if (inst.op == Op::Atomic && inst.access.alignment < byte_size(source().type_of(inst.result()))) {
-        throw refusal(
-            module(), inst.location,
-            "in reverse mode through a field that is not aligned, and that several threads may read; "
-            "make the dtype with align=True");
+/// See `UpdateRound::groups`.
+std::vector<std::uint32_t> group_arrays(std::span<const std::optional<Span>> arrays) {
+  std::vector<std::uint32_t> groups(arrays.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  for (std::size_t one = 0; one < arrays.size(); ++one) {
+    for (std::size_t other = 0; arrays[one] && other < one; ++other) {
+      if (const auto [first, last] = std::minmax({groups[one], groups[other]});
+          arrays[other] && arrays[one]->meets(*arrays[other])) {
+        std::ranges::replace(groups, last, first);
       }
-      copy(id, inst);
-      return;
     }
-    const Values operands = map(inst.operands);
-    const ValueId old = out().load(out().type_of(operands[2]), operands[0], operands[1], inst.access);
-    if (is_plain) {
-      const bool adds = is_atomic(inst, AtomicOp::Add);
-      out().store(operands[0], operands[1], adds ? out().binary(Op::Add, old, operands[2]) : operands[2],
-                  inst.access);
-    }
-    bind(inst.results, {&old, 1});
   }
+  return groups;
+}
 
-  const UpdateRound& round_;
-};
+/// Only arrays that are written gain by it.
+std::map<std::uint32_t, std::uint32_t> find_twins(const Module& module, std::span<const Word> params,
+                                                  const UpdateRound& round) {
+  const std::vector<bool> written = find_traits(module).written;
+  std::map<std::uint32_t, std::uint32_t> twins;
+  for (const ArrayParams& array : find_arrays(module)) {
+    const std::uint32_t first = round.groups[array.pointer];
+    const ArrayParams original = array_at(module, first);
+    const auto words_of = [&](const ArrayParams& each) {
+      return params.subspan(each.pointer, each.end() - each.pointer);
+    };
+    if (first != array.pointer && written[first] && written[array.pointer] &&
+        original.item_bytes == array.item_bytes && !round.gatherings.contains(first) &&
+        !round.gatherings.contains(array.pointer) &&
+        std::ranges::equal(words_of(original), words_of(array))) {
+      twins[array.pointer] = first;
+    }
+  }
+  return twins;
+}
 
 }  // namespace
 
@@ -283,25 +324,22 @@ Ownership::Verdict Ownership::judge(std::span<const Word> params, Dim3 threads, 
   RoundPlanner planner(module, origins, formulas, footprints);
   const Gatherings gatherings = planner.choose_gatherings(means, arrays, threads);
   Verdict verdict{planner.plan(means.most_rounds)};
-  std::ranges::for_each(verdict.rounds, [&](UpdateRound& round) { round.gatherings = gatherings; });
+  for (UpdateRound& round : verdict.rounds) {
+    round.gatherings = gatherings;
+    round.groups = group_arrays(arrays);
+    round.twins = find_twins(module_, params, round);
+  }
+  planner.spare_clearings(means.spent, verdict.rounds.back());
+  for (const std::uint32_t param : verdict.rounds.size() == 1 ? means.unset : std::set<std::uint32_t>()) {
+    if (arrays[param] && planner.fills(*arrays[param], threads, verdict.rounds.back())) {
+      verdict.filled.insert(param);
+    }
+  }
   verdict.consulted = formulas.consulted();
   for (std::size_t i = 0; i < params.size(); ++i) {
     verdict.consulted[i] = verdict.consulted[i] || module_.params[i].role != Param::Role::Scalar;
   }
   return verdict;
-}
-
-Module apply_round(const Module& adjoint, const UpdateRound& round) {
-  Module module = adjoint;
-  module.kernel() = RoundWriter(adjoint, round).run();
-  prune(module);
-  if (!round.gatherings.empty()) {
-    gather_sums(module, round.gatherings);
-  }
-  if (round.sums_within_warps) {
-    sum_within_warps(module);
-  }
-  return module;
 }
 
 }  // namespace cudapy::ir

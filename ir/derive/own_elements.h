@@ -8,18 +8,9 @@
 #include <set>
 
 #include "ir/analysis/sharing.h"
-#include "ir/derive/gathering.h"
+#include "ir/derive/rounds.h"
 
 namespace cudapy::ir {
-
-/// What one launch does about the kernel's writes.
-struct UpdateRound {
-  std::set<InstId> plain;    ///< Atomic operations that need not be.
-  std::set<InstId> skipped;  ///< Writes that another round makes.
-  bool sums_within_warps = false;
-  Gatherings gatherings;  ///< The same in all the rounds of a launch.
-  friend auto operator<=>(const UpdateRound&, const UpdateRound&) = default;
-};
 
 /// What a launch may do in the place of atomic operations.
 struct Means {
@@ -27,6 +18,8 @@ struct Means {
   std::map<std::uint32_t, Type> sums;  ///< The parameters that may be gathered.
   int cores = 0;                       ///< If each may have a copy of those.
   double fewest_additions = 0;         ///< That repay such copies.
+  std::set<std::uint32_t> unset;       ///< The shadows that stand for zeros, but whose memory is not set.
+  std::set<std::uint32_t> spent;       ///< Those that nothing reads after the launch.
 };
 
 class Ownership {
@@ -36,7 +29,8 @@ class Ownership {
 
   struct Verdict {
     std::vector<UpdateRound> rounds;
-    std::vector<bool> consulted;  ///< The parameters that this depends on.
+    std::set<std::uint32_t> filled;  ///< Of `Means::unset`, those that need not be cleared first.
+    std::vector<bool> consulted;     ///< The parameters that this depends on.
   };
 
   /// See `SharingAnalysis::abstract`.
@@ -48,8 +42,5 @@ class Ownership {
   const Module& module_;
   SharingAnalysis sharing_;
 };
-
-/// Refuses an atomic operation that remains, but is not aligned.
-Module apply_round(const Module& adjoint, const UpdateRound& round);
 
 }  // namespace cudapy::ir

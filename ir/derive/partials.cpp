@@ -103,7 +103,7 @@ class Partial {
         return operand_ == 0 ? inverse : -(r() * inverse);
       }
       case Op::Sqrt:
-        return r().under(0.5);
+        return r().under(1) * 0.5;
       case Op::Abs: {
         const Real slope = sign(x());
         const Real zero = slope.like(0);

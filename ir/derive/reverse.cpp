@@ -234,6 +234,7 @@ class AdjointWriter {
   void retrace(InstId id) {
     const LoopParts parts(code_, id);
     Values flowing = crossing(id);
+    const std::size_t outer_count = flowing.size();
     for (std::size_t i = 0; i < parts.carried.size(); ++i) {
       if (is_active(parts.carried[i]) || is_active(parts.results[i])) {
         flowing.push_back(parts.carried[i]);
@@ -245,10 +246,43 @@ class AdjointWriter {
       reverse_iteration(id, parts);
       return gather(flowing);
     };
-    scatter(flowing, for_each_iteration(id, parts, gather(flowing), reverse_once));
+    const auto visit_all = [&](const Values& sums) {
+      return for_each_iteration(id, parts, sums, reverse_once);
+    };
+    const Values sums = gather(flowing);
+    scatter(flowing, may_skip(id, parts) ? unless_unseeded(sums, outer_count, visit_all) : visit_all(sums));
     for (std::size_t i = 0; i < parts.carried.size(); ++i) {
       add(parts.initial[i], take(parts.carried[i]));
     }
+  }
+
+  /// Whether a loop takes checkpoints, and has no adjoints but what comes from those of its results.
+  bool may_skip(InstId id, const LoopParts& parts) const {
+    const std::optional<Replay>& replay = plan_.frame(id).replay;
+    bool may = entry_ == Entry::Launch && replay &&
+               !sliced(replay->advance, parts.carried.subspan(1), parts.carried.subspan(1)).empty();
+    code_.walk(code_[id].regions[0], [&](InstId inner, const Inst& inst) {
+      may =
+          may && (!plan_.has_work(inner) || is_pure(inst.op) || inst.op == Op::Load || !inst.regions.empty());
+    });
+    return may;
+  }
+
+  /// Gives `body(sums)`, or just those if all from `first_seed` on are 0.
+  Values unless_unseeded(const Values& sums, std::size_t first_seed,
+                         const std::function<Values(const Values&)>& body) {
+    ValueId is_seeded = out_.boolean(false);
+    for (const ValueId seed : std::span(sums).subspan(first_seed)) {
+      is_seeded =
+          out_.binary(Op::Or, is_seeded, out_.binary(Op::Ne, seed, out_.constant(out_.type_of(seed), 0)));
+    }
+    const InstId branch = out_.open_if(is_seeded);
+    out_.fill(out_.region_of(branch, 0), [&] { out_.break_to(branch, body(sums)); });
+    out_.fill(out_.region_of(branch, 1), [&] { out_.break_to(branch, sums); });
+    for (const ValueId model : sums) {
+      out_.add_result(branch, out_.type_of(model));
+    }
+    return out_.function()[branch].results;
   }
 
   /// A sum that is not 0 shows that the load has run, and so that its address is good.

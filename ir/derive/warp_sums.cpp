@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/analysis/dependence.h"
+#include "ir/analysis/tallies.h"
 #include "ir/analysis/traits.h"
 #include "ir/rewrite/rewriter.h"
 #include "ir/rewrite/threads.h"
@@ -11,11 +12,6 @@ namespace cudapy::ir {
 namespace {
 
 constexpr std::int64_t kHalfWarp = kWarpSize / 2;
-
-Dependence::Mask follows_x(const Inst& inst) {
-  const bool is_place = (inst.op == Op::ThreadIdx || inst.op == Op::GlobalIdx) && inst.attribute == 0;
-  return is_place || inst.op == Op::LaneId || has(inst.op, Effect::Differs) ? 1 : 0;
-}
 
 class WarpSummer : public Rewriter {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/alignment.h"
@@ -35,6 +36,7 @@ struct Run {
   Type type;
   Op op;
   std::map<std::int64_t, InstId> members;  ///< By their constant, in bytes.
+  std::set<std::int64_t> stored;           ///< The elements that have changed since a run of loads began.
 };
 
 class Merger {
@@ -99,11 +101,25 @@ class Merger {
     const auto is_own = [&](const Run& run) {
       return joins && run.op == inst.op && run.type == type && run.base == base;
     };
+    const auto is_beside = [&](const Run& run) {
+      return joins && run.type == type && run.base == base &&
+             (place - run.members.begin()->first) % byte_size(type) == 0;
+    };
+    // Loads move up and stores down, so a load may come before a store of its element, but not after one.
     close_if([&](const Run& run) {
-      const bool conflicts = run.op == Op::Store || inst.op == Op::Store;
-      return conflicts && (is_own(run) ? run.members.contains(place)
-                                       : may_alias(module_, origins_, run.base.pointer, base.pointer));
+      if (!is_beside(run)) {
+        return ((run.op == Op::Store || inst.op == Op::Store) &&
+                may_alias(module_, origins_, run.base.pointer, base.pointer)) ||
+               (is_own(run) && !run.stored.empty());
+      }
+      return run.op == Op::Store ? run.members.contains(place)
+                                 : inst.op == Op::Load && run.stored.contains(place);
     });
+    for (Run& run : runs_) {
+      if (inst.op == Op::Store && run.op == Op::Load && is_beside(run)) {
+        run.stored.insert(place);
+      }
+    }
     if (!joins) {
       return;
     }

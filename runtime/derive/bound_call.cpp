@@ -226,13 +226,14 @@ std::vector<std::optional<NdArray>> BoundCall::push_forward(Arrays arrays, Array
   return {};
 }
 
-void BoundCall::pull_back(Arrays arrays, Arrays shadows, Arrays cotangents) const {
+void BoundCall::pull_back(Arrays arrays, Arrays shadows, Arrays cotangents,
+                          std::span<const ShadowState> states) const {
   const Filled filled(*this, arrays);
   if (!geometry_) {
     trace().pull(filled.call(), shadows, cotangents);
     return;
   }
-  runtime::launch_derivative(DerivativeMode::Reverse, filled.call(), *geometry_, nullptr, shadows);
+  runtime::launch_derivative(DerivativeMode::Reverse, filled.call(), *geometry_, nullptr, shadows, states);
 }
 
 }  // namespace cudapy

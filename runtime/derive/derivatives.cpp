@@ -64,13 +64,13 @@ const std::vector<DerivativeNeed>& Derivatives::needs(DerivativeMode mode, const
 }
 
 void Derivatives::launch(DerivativeMode mode, const Stream& stream, const LaunchInput& input,
-                         ShadowWords shadows, bool sanitize) {
+                         ShadowWords shadows, bool sanitize, std::span<const ShadowState> states) {
   ir::Wanted wanted{mode, std::vector<bool>(shadows.size()), find_groups(kernel_, input.params)};
   for (std::size_t param = 0; param < shadows.size(); ++param) {
     wanted.active[param] = shadows[param].has_value();
   }
   check_shadows(kernel_, wanted, input.params, shadows);
-  derived(wanted).launch(stream, input, shadows, sanitize);
+  derived(wanted).launch(stream, input, shadows, sanitize, states);
 }
 
 const std::vector<bool>& Derivatives::unrepeatable() {

@@ -1,6 +1,7 @@
 // The derivatives of one kernel's launches, on words. See `ir/derive/derive.h` for what they mean.
 #pragma once
 
+#include <cudapy/bound_call.hpp>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -31,9 +32,9 @@ class Derivatives {
                                            const std::vector<bool>& tangents = {});
 
   /// Forward mode runs the launch too. Reverse mode takes the arrays as they were before it, and leaves them
-  /// so.
+  /// so. `states` are by parameter.
   void launch(DerivativeMode mode, const Stream& stream, const LaunchInput& input, ShadowWords shadows,
-              bool sanitize = false);
+              bool sanitize = false, std::span<const ShadowState> states = {});
 
   /// As `Program::listing`, with shadows as for `needs`.
   std::string listing(DerivativeMode mode, const std::vector<bool>& active, Listing what,

@@ -1,6 +1,7 @@
 #include "runtime/derive/derived_kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "ir/pipeline.h"
 #include "runtime/backend.h"
 #include "runtime/derive/gathered_sums.h"
+#include "runtime/queue.h"
 #include "runtime/variants/listing.h"
 
 namespace cudapy::runtime {
@@ -49,6 +51,9 @@ DerivedKernel::DerivedKernel(const PreparedKernel& primal, ir::Wanted wanted)
       derivative_(ir::derive(primal.lowered, wanted_)),
       read_(find_groups_with(derivative_.module, ir::Use::Read)),
       changed_(find_groups_with(derivative_.module, ir::Use::Write)) {
+  for (std::size_t next = wanted_.active.size(); const std::uint32_t param : derivative_.shadowed) {
+    shadow_params_[param] = std::exchange(next, ir::array_at(derivative_.module, next).end());
+  }
   if (wanted_.mode == DerivativeMode::Reverse) {
     ir::prepare(prepared_.emplace(derivative_.module));
     ownership_.emplace(*prepared_);
@@ -80,14 +85,12 @@ std::vector<bool> DerivedKernel::find_groups_with(const ir::Module& module, ir::
 std::map<std::uint32_t, ir::Type> DerivedKernel::find_gatherable() const {
   const std::map<std::uint32_t, ir::Type> sums = ir::find_sums(*prepared_);
   std::map<std::uint32_t, ir::Type> gatherable;
-  std::size_t shadow = wanted_.active.size();
-  for (const std::uint32_t param : derivative_.shadowed) {
+  for (const auto [param, shadow] : shadow_params_) {
     const bool is_alone =
         wanted_.groups.empty() || std::ranges::count(wanted_.groups, wanted_.groups[param]) == 1;
     if (const auto found = sums.find(shadow); found != sums.end() && is_alone) {
       gatherable.insert(*found);
     }
-    shadow = ir::array_at(*prepared_, shadow).end();
   }
   return gatherable;
 }
@@ -127,17 +130,24 @@ Program& DerivedKernel::program_of(const ir::UpdateRound& round) {
   return known->second;
 }
 
-std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_of(std::span<const ir::UpdateRound> rounds) {
-  Plan plan{.gatherings = rounds.back().gatherings};
-  for (const ir::UpdateRound& round : rounds) {
+std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_of(const ir::Ownership::Verdict& verdict) {
+  Plan plan{.gatherings = verdict.rounds.back().gatherings,
+            .filled = std::vector<bool>(wanted_.active.size())};
+  for (const ir::UpdateRound& round : verdict.rounds) {
     plan.rounds.push_back(&program_of(round));
+  }
+  for (const auto [twin, original] : verdict.rounds.back().twins) {
+    plan.twins.push_back(ir::array_at(derivative_.module, twin));
+  }
+  for (const auto [param, shadow] : shadow_params_) {
+    plan.filled[param] = verdict.filled.contains(shadow);
   }
   return std::make_shared<const Plan>(std::move(plan));
 }
 
 std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<const Word> words,
                                                                    const Shape& shape,
-                                                                   const ir::Target& target) {
+                                                                   const ir::Target& target, States states) {
   const std::lock_guard lock(mutex_);
   const Tuning tuning = primal_.lowered.options.tuning;
   if (!ownership_ || tuning == Tuning::Plain) {
@@ -147,13 +157,13 @@ std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<con
         only.gatherings[param] = {type};
       }
     }
-    return plan_of({&only, 1});
+    return plan_of({{only}});
   }
   const bool like_gpu = target.is_gpu() || tuning == Tuning::Gpu;
   Words params = ownership_->abstract(words);
   for (const Choice& known : choices_) {
     bool holds = known.threads == shape.threads && known.block == shape.block && known.like_gpu == like_gpu &&
-                 known.sanitize == target.sanitize;
+                 known.sanitize == target.sanitize && std::ranges::equal(known.states, states);
     for (std::size_t i = 0; holds && i < params.size(); ++i) {
       holds = known.params[i] == params[i] || !known.consulted[i];
     }
@@ -171,33 +181,81 @@ std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<con
   }
   const bool may_gain = !like_gpu && work >= kFewestThreadsForRounds;
   const bool awaits_rounds = may_gain && work < kThreadsForRounds && small_work_ < kSmallWorkForRounds;
-  const ir::Means means{.most_rounds = may_gain && !awaits_rounds ? kMostRounds : 1,
-                        .sums = gatherable_,
-                        .cores = like_gpu || target.sanitize ? 0 : target.processors,
-                        .fewest_additions = tuning == Tuning::Always ? 0 : kAdditionsForCopies};
+  ir::Means means{.most_rounds = may_gain && !awaits_rounds ? kMostRounds : 1,
+                  .sums = gatherable_,
+                  .cores = like_gpu || target.sanitize ? 0 : target.processors,
+                  .fewest_additions = tuning == Tuning::Always ? 0 : kAdditionsForCopies};
+  for (const auto [param, shadow] : shadow_params_) {
+    if (!states.empty() && states[param].is_unset) {
+      means.unset.insert(shadow);
+    }
+    if (!states.empty() && states[param].is_spent) {
+      means.spent.insert(shadow);
+    }
+  }
   ir::Ownership::Verdict verdict = ownership_->judge(params, shape.threads, shape.block, means);
   std::ranges::for_each(verdict.rounds, [&](ir::UpdateRound& round) { round.sums_within_warps = like_gpu; });
-  Choice choice{std::move(params), shape.threads,   shape.block,   std::move(verdict.consulted),
-                like_gpu,          target.sanitize, awaits_rounds, plan_of(verdict.rounds)};
+  Choice choice{std::move(params),
+                shape.threads,
+                shape.block,
+                std::move(verdict.consulted),
+                {states.begin(), states.end()},
+                like_gpu,
+                target.sanitize,
+                awaits_rounds,
+                plan_of(verdict)};
   choices_.resize(std::min(choices_.size(), kMostRemembered - 1));
   return choices_.emplace_front(std::move(choice)).plan;
 }
 
-void DerivedKernel::run(const Stream& stream, const LaunchInput& input, const Shape& shape, bool sanitize) {
+std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<const Word> words,
+                                                                   const Shape& shape, const Stream& stream,
+                                                                   bool sanitize, States states) {
   ir::Target target = stream.device().backend().target();
   target.sanitize = sanitize;
-  const std::shared_ptr<const Plan> plan = plan_for(input.params, shape, target);
-  Words words(input.params.begin(), input.params.end());
-  const GatheredSums sums(derivative_.module, plan->gatherings, words, stream);
-  for (Program* const round : plan->rounds) {
-    round->launch(stream, {input.geometry, words}, sanitize);
+  return plan_for(words, shape, target, states);
+}
+
+void DerivedKernel::run(const Plan& plan, const Stream& stream, const Geometry& geometry, Words words,
+                        bool sanitize) const {
+  // Though nothing uses it, a twin would seem to overlap its original.
+  for (const ir::ArrayParams& twin : plan.twins) {
+    std::ranges::fill(std::span(words).subspan(twin.pointer, twin.end() - twin.pointer), 0);
+  }
+  const GatheredSums sums(derivative_.module, plan.gatherings, words, stream);
+  for (Program* const round : plan.rounds) {
+    round->launch(stream, {geometry, words}, sanitize);
   }
   sums.add_to_shadows(sanitize);
 }
 
-void DerivedKernel::launch(const Stream& stream, const LaunchInput& input, ShadowWords shadows,
-                           bool sanitize) {
+void DerivedKernel::clear_unset(const Stream& stream, const LaunchInput& input, ShadowWords shadows,
+                                States states, const std::vector<bool>& filled) const {
+  std::map<Word, std::pair<ir::ByteRange, bool>> unset;
+  for (const ir::ArrayParams& array : states.empty() ? std::span<const ir::ArrayParams>() : primal_.arrays) {
+    if (const std::optional<Word>& shadow = shadows[array.pointer];
+        shadow && states[array.pointer].is_unset) {
+      const ir::ByteRange bytes = array.bytes(input.params);
+      const Word shift = *shadow - input.params[array.pointer];
+      auto& [range, is_filled] = unset[bytes.begin + shift];
+      range = {bytes.begin + shift, bytes.end + shift};
+      is_filled = is_filled || (!filled.empty() && filled[array.pointer]);
+    }
+  }
+  for (const auto& [begin, entry] : unset) {
+    if (!entry.second) {
+      stream.queue().fill(std::bit_cast<void*>(begin), static_cast<std::int64_t>(entry.first.end - begin),
+                          {});
+    }
+  }
+}
+
+void DerivedKernel::launch(const Stream& stream, const LaunchInput& input, ShadowWords shadows, bool sanitize,
+                           States states) {
   const std::optional<Shape> shape = shape_of(primal_, input.geometry, stream.device().properties());
+  if (!shape || measure_) {
+    clear_unset(stream, input, shadows, states, {});
+  }
   if (!shape) {
     return;
   }
@@ -219,7 +277,9 @@ void DerivedKernel::launch(const Stream& stream, const LaunchInput& input, Shado
   if (measure_) {
     launch_in_batches(stream, geometry, *shape, std::move(words), counts, sanitize);
   } else {
-    run(stream, {geometry, words}, *shape, sanitize);
+    const std::shared_ptr<const Plan> plan = plan_for(words, *shape, stream, sanitize, states);
+    clear_unset(stream, input, shadows, states, plan->filled);
+    run(*plan, stream, geometry, std::move(words), sanitize);
   }
 }
 
@@ -341,7 +401,7 @@ void DerivedKernel::launch_in_batches(const Stream& stream, const Geometry& geom
   words.insert(words.end(), capacities.begin(), capacities.end());
   stacks.before_use(stream);
   for (; std::cmp_less(words[first_thread], threads); words[first_thread] += batch) {
-    run(stream, {geometry, words}, shape, sanitize);
+    run(*plan_for(words, shape, stream, sanitize), stream, geometry, words, sanitize);
   }
   stacks.after_use(stream);
 }
@@ -362,7 +422,7 @@ std::string DerivedKernel::listing(Listing what, const ir::Target& target, const
   });
   const LaunchInput imagined{geometry_for(input->geometry, *shape), words};
   std::string text;
-  for (const auto plan = plan_for(words, *shape, target); const Program* const round : plan->rounds) {
+  for (const auto plan = plan_for(words, *shape, target, {}); const Program* const round : plan->rounds) {
     text += round->listing(what, target, &imagined);
   }
   return text;

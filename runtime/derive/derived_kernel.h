@@ -13,12 +13,15 @@ namespace cudapy::runtime {
 /// and for the arrays that an adjoint would change, stacks, and code with no needless atomics. Thread-safe.
 class DerivedKernel {
  public:
+  using States = std::span<const ShadowState>;
+
   DerivedKernel(const PreparedKernel& primal, ir::Wanted wanted);
 
   /// For each of the primal's parameters.
   const std::vector<bool>& read() const { return read_; }
 
-  void launch(const Stream& stream, const LaunchInput& input, ShadowWords shadows, bool sanitize);
+  void launch(const Stream& stream, const LaunchInput& input, ShadowWords shadows, bool sanitize,
+              States states);
   std::string listing(Listing what, const ir::Target& target, const LaunchInput* input);
 
  private:
@@ -27,6 +30,8 @@ class DerivedKernel {
   struct Plan {
     std::vector<Program*> rounds;  ///< To be launched in order.
     ir::Gatherings gatherings;
+    std::vector<ir::ArrayParams> twins;
+    std::vector<bool> filled;  ///< For each of the primal's parameters: its unset shadow need not be cleared.
   };
 
   struct Choice {
@@ -34,6 +39,7 @@ class DerivedKernel {
     Dim3 threads;
     Dim3 block;
     std::vector<bool> consulted;
+    std::vector<ShadowState> states;
     bool like_gpu = false;
     bool sanitize = false;
     bool awaits_rounds = false;  ///< It is too small to repay compiling them, unless it is launched often.
@@ -53,12 +59,18 @@ class DerivedKernel {
   /// Up to the stacks.
   Words words_for(const LaunchInput& input, const std::function<ir::Word(std::size_t)>& shadow_of) const;
   std::shared_ptr<const Plan> plan_for(std::span<const ir::Word> words, const Shape& shape,
-                                       const ir::Target& target);
-  std::shared_ptr<const Plan> plan_of(std::span<const ir::UpdateRound> rounds);
+                                       const ir::Target& target, States states);
+  std::shared_ptr<const Plan> plan_of(const ir::Ownership::Verdict& verdict);
   /// Those of `ir::find_sums` that are shadows, of arrays that overlap no written one.
   std::map<std::uint32_t, ir::Type> find_gatherable() const;
   Program& program_of(const ir::UpdateRound& round);
-  void run(const Stream& stream, const LaunchInput& input, const Shape& shape, bool sanitize);
+  std::shared_ptr<const Plan> plan_for(std::span<const ir::Word> words, const Shape& shape,
+                                       const Stream& stream, bool sanitize, States states = {});
+  void run(const Plan& plan, const Stream& stream, const Geometry& geometry, Words words,
+           bool sanitize) const;
+  /// Sets the shadows that are unset to zeros, except those that are `filled`.
+  void clear_unset(const Stream& stream, const LaunchInput& input, ShadowWords shadows, States states,
+                   const std::vector<bool>& filled) const;
 
   /// Returns false if stages would not save much memory, or cannot be had.
   bool launch_in_stages(const Stream& stream, const LaunchInput& input, const Shape& shape,
@@ -75,7 +87,8 @@ class DerivedKernel {
   const ir::Derivative derivative_;
   const std::vector<bool> read_;
   const std::vector<bool> changed_;
-  std::optional<ir::Module> prepared_;  ///< Of an adjoint.
+  std::map<std::uint32_t, std::uint32_t> shadow_params_;  ///< By the primal's parameter.
+  std::optional<ir::Module> prepared_;                    ///< Of an adjoint.
   std::optional<ir::Ownership> ownership_;
   std::map<std::uint32_t, ir::Type> gatherable_;
   std::optional<Program> measure_;

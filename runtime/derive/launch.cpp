@@ -108,7 +108,7 @@ void check_shadow(const Slot& slot, const NdArray* array, const Operand& shadow)
 }  // namespace
 
 void launch_derivative(DerivativeMode mode, const Call& call, const Geometry& geometry,
-                       const Stream* requested, Shadows shadows) {
+                       const Stream* requested, Shadows shadows, std::span<const ShadowState> states) {
   const std::vector<Slot> slots = find_slots(call);
   check_count(shadows.size(), call, slots);
   Program& program = call.route.lowering->program;
@@ -145,7 +145,13 @@ void launch_derivative(DerivativeMode mode, const Call& call, const Geometry& ge
                  }
                  given[i].array.before_use(stream);
                }
-               program.derivatives().launch(mode, stream, {geometry, words}, addresses, sanitize);
+               std::vector<ShadowState> by_param(states.empty() ? 0 : words.size());
+               for (std::size_t i = 0; i < states.size(); ++i) {
+                 if (shadows[i] != nullptr) {
+                   by_param[slots[i].word] = states[i];
+                 }
+               }
+               program.derivatives().launch(mode, stream, {geometry, words}, addresses, sanitize, by_param);
                for (const Operand& shadow : given) {
                  shadow.array.after_use(stream);
                }

@@ -3,6 +3,8 @@
 // The *operands* of a call are the numbers and arrays among its arguments, in order, and then its tables.
 #pragma once
 
+#include <cudapy/bound_call.hpp>
+
 #include "ir/derive/derive.h"
 #include "runtime/calls/launch.h"
 
@@ -14,7 +16,7 @@ using Shadows = std::span<const NdArray* const>;
 
 /// See `Derivatives::launch`.
 void launch_derivative(DerivativeMode mode, const Call& call, const Geometry& geometry, const Stream* stream,
-                       Shadows shadows);
+                       Shadows shadows, std::span<const ShadowState> states = {});
 
 /// `Derivatives::needs`, for each operand.
 std::vector<DerivativeNeed> needs_of(DerivativeMode mode, const Call& call, const std::vector<bool>& active,

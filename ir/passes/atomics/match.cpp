@@ -76,7 +76,8 @@ void add_varying_part(const Function& function, const LinearForms& forms, ValueI
 
 class Matcher : public Rewriter {
  public:
-  Matcher(const Module& module, const std::vector<Group>& groups) : Rewriter(module, 0), forms_(source()) {
+  Matcher(const Module& module, const std::vector<Group>& groups)
+      : Rewriter(module, 0), forms_(source()), along_x_(source(), nesting(), follows_x) {
     for (const Group& group : groups) {
       std::ranges::for_each(group, [&](InstId id) { group_of_[id] = &group; });
     }
@@ -99,30 +100,79 @@ class Matcher : public Rewriter {
     return out().convert(map(inst.operands[1]), inst.hints.narrow ? Type::U32 : Type::U64);
   }
 
-  void write_group(const Group& group) {
-    active_ = out().value(Op::ActiveMask, Type::U32, {});
-    own_ = op(Op::Shl, word(1), out().convert(narrow_query(out(), Op::LaneId), Type::U32));
-    const ValueId key = key_of(group[0]);
+  template <typename IfTrue, typename IfFalse>
+  Values either(ValueId condition, const IfTrue& if_true, const IfFalse& if_false) {
+    const InstId branch = out().open_if(condition);
     Values results;
-    std::ranges::transform(group, std::back_inserter(results),
-                           [&](InstId id) { return map(source()[id].operands[2]); });
-    results.push_back(out().boolean(true));
+    out().fill(out().region_of(branch, 0), [&] { out().break_to(branch, if_true()); });
+    out().fill(out().region_of(branch, 1), [&] { out().break_to(branch, results = if_false()); });
+    std::ranges::transform(results, results.begin(),
+                           [&](ValueId model) { return out().add_result(branch, out().type_of(model)); });
+    return results;
+  }
 
-    // The search is slow among keys that all differ, so it is made only if some neighbours agree.
-    const ValueId neighbour = shuffle(out(), ShuffleMode::Xor, active_, key, out().integer(1));
-    const InstId branch = out().open_if(vote(out(), VoteMode::Any, active_, op(Op::Eq, key, neighbour)));
-    out().fill(out().region_of(branch, 0), [&] {
+  /// Each of these gives an operand for each atomic, and then whether the thread is to do them.
+  Values combine_peers(const Group& group, Values operands) {
+    const ValueId key = key_of(group[0]);
+    const auto search = [&] {
       const ValueId alike =
           out().value(Op::Match, Type::U32, {active_, key}, static_cast<std::int64_t>(MatchMode::Any));
       const ValueId peers = keep_agreeing(group, alike);
-      Values totals = total(group, peers, {results.begin(), results.end() - 1});
+      Values totals = total(group, peers, operands);
       totals.push_back(op(Op::Eq, earlier(peers), word(0)));
-      out().break_to(branch, totals);
+      return totals;
+    };
+    // The search is slow among keys that all differ, so it is made only if some neighbours agree.
+    const ValueId neighbour = shuffle(out(), ShuffleMode::Xor, active_, key, out().integer(1));
+    return either(vote(out(), VoteMode::Any, active_, op(Op::Eq, key, neighbour)), search, [&] {
+      operands.push_back(out().boolean(true));
+      return operands;
     });
-    out().fill(out().region_of(branch, 1), [&] { out().break_to(branch, results); });
-    std::ranges::transform(results, results.begin(),
-                           [&](ValueId model) { return out().add_result(branch, out().type_of(model)); });
+  }
 
+  Values combine_warp(const Group& group, Values operands) {
+    for (std::int64_t distance = kWarpSize / 2; distance > 0; distance /= 2) {
+      for (std::size_t i = 0; i < group.size(); ++i) {
+        const ValueId other =
+            shuffle(out(), ShuffleMode::Xor, word(-1), operands[i], out().integer(distance));
+        operands[i] = Operation(source(), source()[group[i]]).combine(out(), operands[i], other);
+      }
+    }
+    operands.push_back(op(Op::Eq, own_, word(1)));
+    return operands;
+  }
+
+  /// Whether the warp is whole, and all its lanes have the same addresses.
+  ValueId is_of_one_mind(const Group& group) {
+    ValueId agrees = out().boolean(true);
+    std::set<VaryingPart> compared;
+    for (const InstId id : group) {
+      if (compared.insert(varying_part(id)).second) {
+        const ValueId alike = out().value(Op::Match, Type::U32, {active_, key_of(id)},
+                                          static_cast<std::int64_t>(MatchMode::All));
+        agrees = op(Op::And, agrees, op(Op::Eq, alike, word(-1)));
+      }
+    }
+    return agrees;
+  }
+
+  VaryingPart varying_part(InstId atomic) const {
+    VaryingPart part;
+    add_varying_part(source(), forms_, source()[atomic].operands[1], {}, 1, part);
+    return part;
+  }
+
+  void write_group(const Group& group) {
+    active_ = out().value(Op::ActiveMask, Type::U32, {});
+    own_ = op(Op::Shl, word(1), out().convert(narrow_query(out(), Op::LaneId), Type::U32));
+    Values operands;
+    std::ranges::transform(group, std::back_inserter(operands),
+                           [&](InstId id) { return map(source()[id].operands[2]); });
+    const auto search = [&] { return combine_peers(group, operands); };
+    const Values results =
+        along_x_.of(source()[group[0]].operands[1]) != 0
+            ? search()
+            : either(is_of_one_mind(group), [&] { return combine_warp(group, operands); }, search);
     out().when(results.back(), [&] {
       for (std::size_t i = 0; i < group.size(); ++i) {
         Inst atomic = source()[group[i]];
@@ -140,9 +190,7 @@ class Matcher : public Rewriter {
     std::set<VaryingPart> compared;
     ValueId agrees = out().boolean(true);
     for (const InstId id : group) {
-      VaryingPart part;
-      add_varying_part(source(), forms_, source()[id].operands[1], {}, 1, part);
-      if (compared.insert(part).second && id != group[0]) {
+      if (compared.insert(varying_part(id)).second && id != group[0]) {
         agrees = op(Op::And, agrees,
                     op(Op::Eq, key_of(id), shuffle(out(), ShuffleMode::Index, active_, key_of(id), first)));
       }
@@ -183,6 +231,7 @@ class Matcher : public Rewriter {
 
   std::map<InstId, const Group*> group_of_;
   LinearForms forms_;
+  Dependence along_x_;
   ValueId active_;
   ValueId own_;  ///< The thread's bit.
 };

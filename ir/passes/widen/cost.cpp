@@ -69,6 +69,10 @@ class Profile {
       // Lanes that part in a scope do so at its first way out.
       parted |= !inst.regions.empty() && nesting_[id].escapes ? owner : 0;
       contended += is_atomic(inst.op) && !is_gathered(id) ? weight : 0;
+      // No lanes' atomics are joined, and each sector that one reaches takes a turn of its own.
+      const bool scatters =
+          is_atomic(inst.op) && !is_gathered(id) && (dependence_.of(inst.operands[1]) & kAlongX) != 0;
+      spoiled += scatters ? weight * kSpacedLanes : 0;
       size += own;
       meets_apart = meets_apart || (inst.op == Op::Barrier && parted != 0) || inst.op == Op::BarrierReduce;
       work += weight * static_cast<double>(own);

@@ -17,6 +17,12 @@ NdArray Shadows::of(const Place& place) {
   return place.layout.within(known->second);
 }
 
+void Shadows::allocate(const Key& allocation) {
+  if (!has(allocation)) {
+    memory_.emplace(allocation, memory_like(*allocation, false));
+  }
+}
+
 const NdArray& Shadows::scratch(const Key& allocation) {
   const auto known = scratch_.find(allocation);
   return (known != scratch_.end() ? known
@@ -55,8 +61,8 @@ void Shadows::add(const Place& place, const NdArray& values) {
   const Layout& layout = place.layout;
   if (!has(place.allocation) && values.shape() == layout.shape && values.dtype() == layout.dtype &&
       place.is_whole()) {
-    layout.within(memory_.emplace(place.allocation, memory_like(*place.allocation, false)).first->second)
-        .assign(values);
+    allocate(place.allocation);
+    of(place).assign(values);
   } else if (values.size() != 0) {
     arithmetic_.add(of(place), values);
   }

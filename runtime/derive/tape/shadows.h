@@ -17,6 +17,8 @@ class Shadows {
 
   bool has(const Key& allocation) const { return memory_.contains(allocation); }
   NdArray of(const Place& place);
+  /// Gives one that has none memory that is not set, which the caller must then clear or fill.
+  void allocate(const Key& allocation);
   /// Stands in for memory whose contents a derivative does not read.
   const NdArray& scratch(const Key& allocation);
 

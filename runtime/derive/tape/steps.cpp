@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <complex>
 #include <cstring>
+#include <cudapy/call.hpp>
 
 #include "runtime/jit/trace/record.h"
 
 namespace cudapy::runtime::tape {
 namespace {
+
+/// For less, another variant of an adjoint is not worth compiling.
+constexpr std::int64_t kBytesWorthSparing = 1 << 20;
 
 Scalar cell_type(const DType& number) {
   return number.scalar() >= Scalar::Complex64 ? Scalar::Complex128 : Scalar::Float64;
@@ -127,6 +131,35 @@ Call::Arrays Call::shadows_in(Shadows& shadows) const {
   return chosen;
 }
 
+std::vector<ShadowState> Call::prepare_shadows(Shadows& shadows) const {
+  std::vector<ShadowState> states;
+  for (const Use& use : bound.is_launch() && !sanitizing() ? std::span(uses) : std::span<const Use>()) {
+    const Allocation& allocation = *use.allocation;
+    if (allocation.size < kBytesWorthSparing || allocation.device != bound.device()) {
+      continue;
+    }
+    const auto lies_there = [&](const Operand& operand) {
+      return operand.is_shadowed && operand.place.allocation == use.allocation;
+    };
+    const auto is_part = [&](const Operand& operand) {
+      return lies_there(operand) && (!operand.place.is_whole() || !operand.place.layout.dtype.is_scalar());
+    };
+    const ShadowState state{
+        .is_unset = !shadows.has(use.allocation) && std::ranges::none_of(operands, is_part),
+        .is_spent = use.is_first && use.is_written};
+    for (std::size_t at = 0; at < operands.size() && state != ShadowState(); ++at) {
+      if (lies_there(operands[at]) && bound.operands()[at].is_array) {
+        states.resize(operands.size());
+        states[at] = state;
+        if (state.is_unset) {
+          shadows.allocate(use.allocation);
+        }
+      }
+    }
+  }
+  return states;
+}
+
 Memory Call::replay(const Memory& memory) {
   const auto is_known = [](const Use& use) { return !use.is_written || use.outcome; };
   if (bound.is_launch() && std::ranges::all_of(uses, is_known)) {
@@ -180,8 +213,9 @@ void Call::pull(std::span<const Contents> before, Shadows& shadows) {
   for (std::size_t use = 0; use < uses.size(); ++use) {
     memory.push_back(uses[use].is_needed ? before[use]->contents() : shadows.scratch(uses[use].allocation));
   }
+  const std::vector<ShadowState> states = prepare_shadows(shadows);
   const Arrays chosen = shadows_in(shadows);
-  bound.pull_back(arrays_in(memory).all(), chosen.all(), cotangents.all());
+  bound.pull_back(arrays_in(memory).all(), chosen.all(), cotangents.all(), states);
   for (std::size_t at = 0; at < operands.size(); ++at) {
     if (needs_cell(at)) {
       shadows.add(operands[at].place, *chosen.all()[at]);

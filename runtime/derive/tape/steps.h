@@ -15,6 +15,7 @@ class Step {
     std::shared_ptr<Allocation> allocation;
     bool is_written = false;
     bool is_needed = false;        ///< `pull` reads what it held before.
+    bool is_first = false;         ///< No step before this has used the allocation, which is no input.
     bool is_unrepeatable = false;  ///< A replay might fill it differently.
     Contents outcome;              ///< What it then held afterwards.
   };
@@ -81,6 +82,8 @@ class Call final : public Step {
 
   Arrays arrays_in(const Memory& memory) const;
   Arrays shadows_in(Shadows& shadows) const;
+  /// Allocates the shadows that it finds to be unset. Empty if there is nothing to gain.
+  std::vector<ShadowState> prepare_shadows(Shadows& shadows) const;
   /// Whether it is a number whose own shadow is not what a call takes for one.
   bool needs_cell(std::size_t operand) const;
 };

@@ -32,10 +32,12 @@ std::int64_t weigh(const Step& step) {
 
 Kept Tape::before(const Step& step, const Memory& memory) {
   const std::int64_t index = std::ssize(steps_);
-  if (is_checkpoint_due()) {
+  const bool starts_replays = keeps_all_ && totals_.back() > least_budget_ / 4 * 3;
+  keeps_all_ = keeps_all_ && !starts_replays;
+  if (starts_replays || is_checkpoint_due()) {
     thin_out();
   }
-  if (is_checkpoint_due()) {
+  if (starts_replays || is_checkpoint_due()) {
     checkpoints_.push_back({index});
   }
   Checkpoint& checkpoint = checkpoints_.back();
@@ -66,6 +68,7 @@ void Tape::after(std::unique_ptr<Step> step, const Memory& memory, Kept kept) {
   }
   for (std::size_t i = 0; i < step->uses.size(); ++i) {
     Step::Use& use = step->uses[i];
+    use.is_first = use.allocation->first_step == std::ssize(steps_);
     use.outcome = use.is_unrepeatable ? use.allocation->history.snapshot(memory[i]) : nullptr;
     if (keeps_all_ && !use.is_needed) {
       kept[i] = nullptr;
@@ -73,11 +76,8 @@ void Tape::after(std::unique_ptr<Step> step, const Memory& memory, Kept kept) {
   }
   totals_.push_back(totals_.back() + weigh(*step));
   steps_.push_back(std::move(step));
-  keeps_all_ = totals_.back() <= least_budget_ / 4 * 3;
   if (keeps_all_) {
     kept_.push_back(std::move(kept));
-  } else {
-    kept_.clear();
   }
 }
 
@@ -105,6 +105,10 @@ void Tape::measure_last_checkpoint() {
 /// If the checkpoints would take over half the budget, every other one goes.
 void Tape::thin_out() {
   measure_last_checkpoint();
+  if (!keeps_all_ &&
+      totals_[kept_.size()] + bytes_in(checkpoints_) + 2 * state_bytes_ + spacing_ > budget()) {
+    kept_.clear();
+  }
   if (checkpoints_.size() == 1 || bytes_in(checkpoints_) + state_bytes_ <= budget() / 2) {
     return;
   }
@@ -121,6 +125,9 @@ void Tape::thin_out() {
     }
   }
   checkpoints_ = std::move(left);
+  if (!keeps_all_) {
+    kept_.clear();
+  }
   spacing_ *= 2;
 }
 
@@ -128,18 +135,19 @@ void Tape::pull(Shadows& shadows, Recording::Use use) {
   const bool is_last = use == Recording::Use::Last;
   measure_last_checkpoint();
   const Unwinding unwinding{steps_, totals_, state_bytes_, shadows, replays_};
-  if (keeps_all_) {
-    checkpoints_.assign(1, {});
-    for (std::size_t index = steps_.size(); index-- > 0; kept_.resize(is_last ? index : kept_.size())) {
-      unwinding.pull(index, kept_[index]);
-    }
-    return;
-  }
+  const std::size_t kept = kept_.size();
   std::size_t end = steps_.size();
-  for (std::size_t i = checkpoints_.size(); i-- > 0; checkpoints_.resize(is_last ? i : checkpoints_.size())) {
-    const auto start = static_cast<std::size_t>(checkpoints_[i].step);
+  for (std::size_t i = checkpoints_.size(); end > kept;
+       checkpoints_.resize(is_last ? i : checkpoints_.size())) {
+    const auto start = static_cast<std::size_t>(checkpoints_[--i].step);
     unwinding.unwind(start, std::exchange(end, start), checkpoints_[i].state,
-                     budget() - bytes_in(checkpoints_));
+                     budget() - bytes_in(checkpoints_) - totals_[kept]);
+  }
+  if (is_last || keeps_all_) {
+    checkpoints_.assign(1, {});
+  }
+  for (std::size_t index = kept; index-- > 0; kept_.resize(is_last ? index : kept_.size())) {
+    unwinding.pull(index, kept_[index]);
   }
 }
 

@@ -2,7 +2,7 @@
 //
 // A step's derivative reads some of the memory as it was before the step. The bytes that must be kept for
 // that are the step's *weight*. While all the weights fit a budget, they are kept. Past that only
-// *checkpoints* are, from which `unwinding` finds the rest again.
+// *checkpoints* are, from which `unwinding` finds the rest again. The first weights stay while there is room.
 #pragma once
 
 #include "runtime/derive/tape/unwinding.h"
@@ -12,7 +12,7 @@ namespace cudapy::runtime::tape {
 class Tape {
  public:
   Tape(Device device, std::int64_t least_budget)
-      : device_(device), least_budget_(least_budget), spacing_(least_budget / 4) {}
+      : device_(device), least_budget_(least_budget), spacing_(least_budget / 8) {}
 
   /// Call these around the first run of a step. Its uses may turn out not to be needed after all.
   Kept before(const Step& step, const Memory& memory);
@@ -42,7 +42,7 @@ class Tape {
   std::vector<std::unique_ptr<Step>> steps_;
   std::vector<std::int64_t> totals_{0};  ///< Of the weights before each step.
   bool keeps_all_ = true;
-  std::vector<Kept> kept_;  ///< For each step, while it keeps all.
+  std::vector<Kept> kept_;  ///< For the first steps. Unless it keeps all, a checkpoint follows them.
   std::vector<Checkpoint> checkpoints_{1};
 };
 

@@ -22,6 +22,15 @@ struct Route;
 class Trace;
 }  // namespace runtime
 
+/// What lets the derivative of a launch spare some passes over a shadow.
+struct ShadowState {
+  /// It stands for zeros, but its memory is not set. It is dense, and so is any that overlaps it, with the
+  /// same bytes and state.
+  bool is_unset = false;
+  bool is_spent = false;  ///< Nothing reads it afterwards.
+  friend bool operator==(ShadowState, ShadowState) = default;
+};
+
 class CUDAPY_API BoundCall {
  public:
   /// Each number and each array among the arguments, depth first, and then each captured array.
@@ -74,7 +83,9 @@ class CUDAPY_API BoundCall {
   /// A launch also does its usual work. A jit call changes no array, and gives the tangents of its outputs.
   std::vector<std::optional<NdArray>> push_forward(Arrays arrays, Arrays tangents) const;
   /// `arrays` are as they were before the call, and stay so. Cotangents of outputs may be null or left out.
-  void pull_back(Arrays arrays, Arrays shadows, Arrays cotangents) const;
+  /// A launch may be given the state of each operand's shadow.
+  void pull_back(Arrays arrays, Arrays shadows, Arrays cotangents,
+                 std::span<const ShadowState> states = {}) const;
 
  private:
   friend class Kernel;
