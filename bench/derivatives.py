@@ -107,7 +107,9 @@ def _check_slope(function: Any, arrays: Sequence[Any], gradient: Any) -> None:
 
     first, *others = map(cp.asarray, arrays)
     length = float(np.linalg.norm(gradient))
-    step = gradient * np.float32(1e-3 * float(np.abs(first).mean()) / float(np.abs(gradient).max()))
+    # A longer step would take particles into other cells.
+    reach = min(1e-3 * float(np.abs(first).mean()), 0.05)
+    step = gradient * np.float32(reach / float(np.abs(gradient).max()))
     rise = float(function(first + step, *others)) - float(function(first - step, *others))
     np.testing.assert_allclose(rise / (2 * float(np.linalg.norm(step))), length, rtol=0.25)
 

@@ -4,6 +4,25 @@ import duals
 import numpy as np
 
 import cudapy as cp
+from cudapy import _native
+
+# `cp.vjp` also compiles the kernel itself, so the other launches have only their adjoints run.
+_ONE_IN_FOR_VJP = 8
+
+
+class _Packed:
+    """Buffers as one array, since each copy makes a GPU switch between workers."""
+
+    def __init__(self, buffers):
+        self.host = np.concatenate([np.empty(0), *(data.view(np.float64) for data in buffers.values())])
+        ends = np.cumsum([len(data) for data in buffers.values()], dtype=int).tolist()
+        self._places = {
+            name: (slice(end - len(data), end), data.dtype)
+            for (name, data), end in zip(buffers.items(), ends, strict=True)
+        }
+
+    def parts(self, whole):
+        return {name: whole[place].view(dtype) for name, (place, dtype) in self._places.items()}
 
 
 def _difference(actual, expected):
@@ -20,6 +39,35 @@ def _dot(left, right):
 
 def _on_host(arrays):
     return {name: np.asarray(array) for name, array in arrays.items()}
+
+
+def _adjoints(configured, launch, inputs, direction, weights):
+    """Runs nothing but the launch's adjoint."""
+    buffers = _Packed(launch.buffers())
+    numbers = {name: np.zeros(1) for name in direction if name not in weights}
+    adjoints = _Packed(weights | numbers)
+    whole = cp.asarray(adjoints.host)
+    parts = adjoints.parts(whole)
+    views = launch.views()
+
+    def pull(bound, arrays, _sources, _stream):
+        names = [bound.name(at) for at in range(len(arrays))]
+        homes = [views[name].buffer if name in views else name for name in names]
+        varied, _ = bound.needs(arrays, [at for at, home in enumerate(homes) if home in direction])
+        shadowed = {homes[at] for at in varied}
+        shadows = [
+            None
+            if home not in shadowed
+            else views[name].of(parts[home])
+            if name in views
+            else parts[home].reshape(())
+            for name, home in zip(names, homes, strict=True)
+        ]
+        bound.pull(arrays, shadows)
+
+    arguments = duals.bind(launch, inputs | buffers.parts(cp.asarray(buffers.host)))
+    _native.with_bound(configured, (), arguments, lambda array: array, pull, True)
+    return adjoints.parts(np.asarray(whole))
 
 
 def disagreement(configured, launch, values, tangents):
@@ -40,8 +88,11 @@ def disagreement(configured, launch, values, tangents):
         return "wrong tangent", detail
     rng = np.random.default_rng(launch.seed + 1)
     weights = {name: rng.uniform(-1, 1, len(data)) for name, data in values.items()}
-    (pulled,) = cp.vjp(run, point)[1](weights)
-    forward, reverse = _dot(weights, pushed), _dot(direction, _on_host(pulled))
+    if launch.seed % _ONE_IN_FOR_VJP == 0:
+        pulled = _on_host(cp.vjp(run, point)[1](weights)[0])
+    else:
+        pulled = _adjoints(configured, launch, inputs, direction, weights)
+    forward, reverse = _dot(weights, pushed), _dot(direction, pulled)
     if not abs(forward - reverse) <= duals.TOLERANCE * (1 + _dot(pushed, pushed) ** 0.5):
         return "wrong adjoint", f"the dot product is {reverse}, not {forward}"
     return None

@@ -1,7 +1,10 @@
 """Kernels to differentiate: real arithmetic through control flow, memory and other threads."""
 
+import re
+
 from cases import Launch, Scalar, View
 from grammar import Grammar, write_program
+from tree import block, statement
 
 OPTIONS = {"rules": "duals"}
 DEFINITIONS = (
@@ -21,10 +24,16 @@ p, z, spring = np.array([u, 0.5, w]), complex(v, 0.25), Spring(w, 0.5)
 own = cuda.local.array(4, float64)
 own[:] = 0.125"""
 SHARING = "\nt, tile = cuda.threadIdx.x, cuda.shared.array(64, float64)"
-LAST = (
-    "out[i, 0], out[i, 1], out[i, 2] = u, v * z.imag, w + spring.x",
-    "out[i, 3] += p[$k % 3] + own[$k] + z.real",
-)
+# How each variable reaches the result. One that a kernel leaves alone would only add to the time that it compiles in.
+ENDINGS = {
+    "u": "out[i, 0] += u",
+    "v": "out[i, 1] = v",
+    "w": "out[i, 2] -= w",
+    "z": "out[i, 1] += z.real * z.imag",
+    "spring": "out[i, 2] += spring.x",
+    "p": "out[i, 3] += p[0] - p[1] / 2 + p[2] / 3",
+    "own": "out[i, 3] += own[0] + own[1] * own[2] - own[3]",
+}
 _UNBOUNDED = ("sin", "sin", "cos", "tanh", "tanh", "atan", "asinh", "erf")
 _BOUNDED = ("exp", "expm1", "sinh", "cosh", "tan", "asin", "acos", "atanh", "log1p", "erfc")
 _POSITIVE = ("sqrt", "log", "log2", "log10", "acosh")
@@ -130,9 +139,9 @@ def _words(rng):
 def _grammar(rng, cooperates):
     """Threads meet only where all of a block's come."""
     if cooperates:
-        last = (*rng.choices(TOGETHER, k=rng.randint(1, 2)), *LAST)
+        last = tuple(rng.choices(TOGETHER, k=rng.randint(1, 2)))
         return Grammar(DEFINITIONS, FIRST + SHARING, last, FORMS | {"arms": MEETINGS}, _words, {})
-    return Grammar(DEFINITIONS, FIRST, LAST, FORMS | {"compound": (*COMPOUND, EARLY_RETURN)}, _words, {})
+    return Grammar(DEFINITIONS, FIRST, (), FORMS | {"compound": (*COMPOUND, EARLY_RETURN)}, _words, {})
 
 
 def _launch(rng, cooperates):
@@ -147,8 +156,16 @@ def _launch(rng, cooperates):
     return Launch(*geometry, views | others, seed=rng.randrange(1000))
 
 
+def _with_endings(tree):
+    path = (len(tree.children) - 1, 0)
+    body = tree.children[-1].children[0]
+    named = set(re.findall(r"\w+", block(body.children[2:]).render()))
+    endings = [statement(ending) for name, ending in ENDINGS.items() if name in named or name == "u"]
+    return tree.replace_at(path, block([*body.children, *endings]))
+
+
 def random_smooth_kernel(rng, room, launches):
     """A tree, its options and its launches."""
     cooperates = rng.random() < 0.3
-    tree = write_program(rng, _grammar(rng, cooperates), room)
+    tree = _with_endings(write_program(rng, _grammar(rng, cooperates), room))
     return tree, OPTIONS, [_launch(rng, cooperates) for _ in range(launches)]

@@ -14,6 +14,8 @@ import numpy as np
 from cudapy import _aggregates, _native
 from cudapy._torch import operators, watchers
 from cudapy._torch.library import torch
+from cudapy.cuda_array import CudaArray
+from cudapy.kernels import Kernel
 
 _objects: dict[int, Any] = {}
 
@@ -21,6 +23,12 @@ _objects: dict[int, Any] = {}
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _remember(value: Any) -> None:
     _objects[id(value)] = value
+
+
+# In PyTorch 2.11, such a function takes an instance only as its `self`.
+_OWN_CLASSES = (Kernel, _native.Launch, _native.Stream, CudaArray)
+for _class in _OWN_CLASSES:
+    setattr(_class, "_remember", _remember)  # noqa: B010
 
 
 def _encoded(value: Any) -> tuple[Any, ...]:
@@ -37,7 +45,10 @@ def _encoded(value: Any) -> tuple[Any, ...]:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
         return "instance", _encoded(type(value)), _encoded(fields)
-    _remember(value)
+    if isinstance(value, _OWN_CLASSES):
+        value._remember()  # type: ignore[union-attr]
+    else:
+        _remember(value)
     return "object", id(value)
 
 
