@@ -16,6 +16,11 @@ from cudapy._library.axes import (
 )
 from cudapy._library.searching import bisect
 from cudapy._library.shapes import of_rank
+from cudapy._library.stores import filled
+
+MOST_PARTS_OF_A_KERNEL = 8
+MOST_SHORT_ELEMENTS = 1 << 20
+LINE_BYTES = 32
 
 
 def as_parts(arrays):
@@ -37,13 +42,42 @@ def concatenate(arrays, axis=0, out=None, *, dtype=None):
     common = first.dtype if all(part.dtype == first.dtype for part in parts) else np.result_type(*parts)
     shape = replaced(first.shape, axis, sum(part.shape[axis] for part in parts))
     result = np.empty(shape, common if dtype is None else dtype)
-    start = 0
     for part in parts:
         if replaced(part.shape, axis, 0) != replaced(first.shape, axis, 0):
             raise ValueError("the arrays must have one shape, apart from the axis that they are joined along")
-        part_along(result, axis, slice(start, start + part.shape[axis]))[...] = part
-        start += part.shape[axis]
+    pieces = tuple((part.shape[axis], *jit.fuse(part, part.shape)) for part in parts)
+    if jit.on_host() and suits_one_kernel(result, axis, pieces):
+        jit.launch(jit.threads_for(shape), store_from_piece, result, axis, pieces)
+    else:
+        start = 0
+        for length, compute, operands in pieces:
+            filled(part_along(result, axis, slice(start, start + length)), compute, operands)
+            start += length
     return delivered(result, out)
+
+
+def suits_one_kernel(result, axis, pieces):
+    """A launch for each part would cost more than its work, or would write only a part of each line of memory."""
+    count = len(pieces)
+    if (
+        count > MOST_PARTS_OF_A_KERNEL
+        or jit.is_traced()
+        or not jit.like_gpu()
+        or jit.stays_here(result.size, pieces)
+    ):
+        return False
+    return (
+        result.size <= MOST_SHORT_ELEMENTS or result.strides[axis] * result.shape[axis] < count * LINE_BYTES
+    )
+
+
+def store_from_piece(result, axis, pieces):
+    position = jit.own_position(result.shape)
+    i = position[axis]
+    for length, compute, operands in pieces:
+        if 0 <= i < length:
+            jit.put(result, position, compute(replaced(position, axis, i), operands))
+        i -= length
 
 
 @jit.offers("numpy.stack")

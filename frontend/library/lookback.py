@@ -26,7 +26,9 @@ def word_count(dtype):
 
 def new_states(rows, tiles, dtype):
     """The states, of which the other functions take one row, and the counter of tiles."""
-    cells = jit.allocate(rows * word_count(dtype) * tiles + 1, np.uint64, True)
+    size = rows * word_count(dtype) * tiles + 1
+    # A row's only tile has no need of them.
+    cells = jit.allocate(size, np.uint64, True) if tiles > 1 else jit.allocate(size, np.uint64, False)
     return jit.reshaped(cells[:-1], (rows, word_count(dtype), tiles)), cells[-1:]
 
 

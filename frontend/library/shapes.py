@@ -49,9 +49,11 @@ def moveaxis(a, source, destination):
 
 @jit.offers("numpy.expand_dims")
 def expand_dims(a, axis):
-    a = viewed(a)
-    rank = a.ndim + len(as_tuple(axis))
+    rank = np.ndim(a) + len(as_tuple(axis))
     places = axes_of(axis, rank)
+    if cp._is_constant(places):
+        return np.asarray(a)[(*(None if k in places else slice(None) for k in range(rank)), ...)]
+    a = viewed(a)
     shape = arranged(rank, places, tuple(1 for _ in places), a.shape)
     return jit.strided(a, shape, arranged(rank, places, tuple(0 for _ in places), a.strides))
 

@@ -132,6 +132,9 @@ void Buffer::acquire_part(std::int64_t offset, std::int64_t bytes, Intent intent
   if (!is_current(Side::Device) || (intent == Intent::Read && size_ <= kMostBytesAtOnce) ||
       (has_many && is_current(Side::Host))) {
     acquire(Side::Host, intent);
+  } else if (intent == Intent::Write && !patches_.empty() &&
+             patches_.back().offset + patches_.back().bytes == offset) {
+    patches_.back().bytes += bytes;
   } else if (intent == Intent::Write) {
     if (has_many) {
       send_patches();

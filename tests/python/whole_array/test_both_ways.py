@@ -57,6 +57,8 @@ LARGE = {
         a[0, :, :3].cumsum(0),
         a.cumsum(1),
     ),
+    "joins": lambda a: (np.concatenate((a[:, :1], a * 2, a[:, :0]), 1), np.stack((a + 1, a[::-1]), -1)),
+    "statistics": lambda a: (np.histogram(a, 7, (-40, 44))[0], np.where(a > 48, np.nan, a).argmax(2)),
     "sorts": lambda a: (np.sort(a[0, :9], None), np.argsort(a[0, :3], kind="stable")),
     "selections": lambda a: (a[a > 20], np.bincount(np.ravel(a) + 50), assigned(a[0, 0], a[1, 0], a[2, 0])),
 }
@@ -67,6 +69,15 @@ def test_sizes_that_reach_every_kernel(name, algorithm):
     rng = np.random.default_rng(1)
     options = {"tuning": "gpu"} if algorithm == "warps" else {}
     check(LARGE[name], [rng.integers(-50, 50, (3, 70, 1031)).astype(np.int16)], rng, **options)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_the_variance_of_numbers_far_from_zero(axis, algorithm):
+    x = (np.random.default_rng(4).integers(0, 3, (70, 1031)) + 2**23).astype(np.float32)
+    x[0, 0] = 0
+    compiled = cp.jit(lambda a: a.var(axis, ddof=1), tuning="gpu" if algorithm == "warps" else None)
+    np.testing.assert_allclose(compiled(x), x.astype(float).var(axis, ddof=1), 2e-7)
+    assert not np.any(compiled(np.full_like(x, 0.1)))
 
 
 @pytest.mark.parametrize(
