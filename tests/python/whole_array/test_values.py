@@ -53,10 +53,11 @@ def test_one_record_is_a_reference():
         array[1]["inner"]["y"] = 7
         for each in array:
             each[2] = (1, 2)
+        array[0]["row"][0] = 3
     assert a.numpy().tobytes() == host.tobytes()
     assert a[1] == host[1] == pickle.loads(pickle.dumps(a[1])) == copy.copy(a[1])
     with pytest.raises(ValueError, match="read-only"):
-        a[0]["row"][0] = 3
+        a[0]["row"][:1][0] = 4
 
 
 def test_a_total_is_a_value_and_a_cell_is_not():
