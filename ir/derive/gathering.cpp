@@ -13,12 +13,29 @@
 namespace cudapy::ir {
 namespace {
 
-class Widener : public Rewriter {
+class Gatherer : public Rewriter {
  public:
-  Widener(const Module& module, const Gatherings& gatherings)
-      : Rewriter(module, 0), gatherings_(gatherings) {}
+  /// `distances` are the parameters that go with `Copies::ByThread`.
+  Gatherer(const Module& module, const Gatherings& gatherings,
+           const std::map<std::uint32_t, ValueId>& distances)
+      : Rewriter(module, 0), gatherings_(gatherings), distances_(distances) {}
 
  private:
+  void rewrite_body() override {
+    out().set_location({.in_prelude = true});
+    for (const auto [param, distance] : distances_) {
+      ValueId thread = out().integer(0);
+      for (int axis = 2; axis >= 0; --axis) {
+        thread = out().binary(Op::Mul, thread, out().query(Op::GlobalSize, axis));
+        thread = out().binary(Op::Add, thread, out().query(Op::GlobalIdx, axis));
+      }
+      const ValueId pointer = source().params()[param];
+      bind(pointer,
+           out().value(Op::PtrAdd, Type::Ptr, {map(pointer), out().binary(Op::Mul, thread, map(distance))}));
+    }
+    rewrite_region(Function::kBody);
+  }
+
   void rewrite(InstId id) override {
     Inst inst = source()[id];
     const auto found =
@@ -45,6 +62,7 @@ class Widener : public Rewriter {
   }
 
   const Gatherings& gatherings_;
+  const std::map<std::uint32_t, ValueId>& distances_;
 };
 
 }  // namespace
@@ -81,12 +99,18 @@ std::map<std::uint32_t, Type> find_sums(const Module& module) {
 }
 
 void gather_sums(Module& module, const Gatherings& gatherings) {
-  module.kernel() = Widener(module, gatherings).run();
+  std::map<std::uint32_t, ValueId> distances;
+  for (const auto& [index, gathering] : gatherings) {
+    if (gathering.copies == Copies::ByThread) {
+      distances[index] = add_kernel_param(module, Type::I64, {.name = "distance"});
+    }
+  }
+  module.kernel() = Gatherer(module, gatherings, distances).run();
   prune(module);
   for (const auto& [index, gathering] : gatherings) {
     Param& param = module.params[index];
     param.item_bytes *= gathering.ratio();
-    param.name = gathering.by_core ? std::string(kCoreCopies) : param.name;
+    param.name = gathering.copies == Copies::ByCore ? std::string(kCoreCopies) : param.name;
   }
 }
 

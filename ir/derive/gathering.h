@@ -1,8 +1,9 @@
 // An adjoint only adds to the shadow of an array that its kernel only reads. Such additions can be *gathered*
-// in zeroed memory of their own, which a second launch adds to the shadow. That has two uses:
+// in zeroed memory of their own, which a second launch adds to the shadow. That has three uses:
 //
 //   - A sum of many 16-bit floats stops growing, so they are gathered as f32.
 //   - On the CPU an atomic addition is slow, so each core gathers in a copy of its own.
+//   - With a copy for each thread, the terms are summed in the same order every time.
 #pragma once
 
 #include <map>
@@ -14,9 +15,15 @@ namespace cudapy::ir {
 /// The parameters to which a prepared kernel does nothing but add floats, each with the type of those.
 std::map<std::uint32_t, Type> find_sums(const Module& module);
 
+enum class Copies : std::uint8_t {
+  One,
+  ByCore,    ///< See `core_copies.h`.
+  ByThread,  ///< The kernel gets one more parameter: the bytes from each copy to the next.
+};
+
 struct Gathering {
   Type type = Type::F32;  ///< Of the shadow.
-  bool by_core = false;   ///< See `core_copies.h`.
+  Copies copies = Copies::One;
   friend auto operator<=>(const Gathering&, const Gathering&) = default;
 
   /// How many bytes stand for each of the shadow's.

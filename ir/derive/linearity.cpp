@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "ir/analysis/flow.h"
+#include "ir/analysis/linear.h"
 #include "ir/derive/activity.h"
 #include "ir/derive/marks.h"
 #include "ir/fold.h"
@@ -20,6 +22,7 @@ class TangentFollower {
         memories_(module, wanted.groups),
         reached_(code_.values.size() + memories_.size()) {
     gather(Function::kBody);
+    pair_split_accesses();
     for (std::size_t param = 0; param < wanted.tangents.size(); ++param) {
       reach_if(wanted.tangents[param], code_.params()[param]);
     }
@@ -56,6 +59,29 @@ class TangentFollower {
     }
   }
 
+  /// Memory that is split among arrays would soon count as tangents as a whole. So a load from it is taken to
+  /// see the last store, other than of a constant, to an array that starts at the same place.
+  void pair_split_accesses() {
+    std::map<std::pair<Memories::Id, Linear>, ValueId> latest;
+    const LinearForms forms(code_);
+    for (const Inst* inst : insts_) {
+      if (info(inst->op).shape != Shape::Memory || !memories_.is_split(inst->operands[0])) {
+        continue;
+      }
+      Linear start;
+      for (ValueId pointer = inst->operands[0]; const Inst* moved = code_.defined_by(pointer, Op::PtrAdd);
+           pointer = moved->operands[0]) {
+        start = start.plus(forms[moved->operands[1]]);
+      }
+      ValueId& stored = latest[{memories_.of(inst->operands[0]), start}];
+      if (inst->op != Op::Load && !code_.constant(inst->operands.back())) {
+        stored = inst->operands.back();
+      } else if (inst->op == Op::Load && stored) {
+        seen_[inst] = stored;
+      }
+    }
+  }
+
   std::size_t node_of(ValueId value) const {
     return code_.type_of(value) == Type::Ptr ? code_.values.size() + memories_.of(value) : value.index;
   }
@@ -72,6 +98,9 @@ class TangentFollower {
     for_each_flow(code_, inst, [&](ValueId from, ValueId to) { reach_if(is_tangent(from), to); });
     if (info(inst.op).shape == Shape::Memory && inst.op != Op::Load) {
       reach_if(is_tangent(inst.operands.back()) && !memories_.is_split(inst.operands[0]), inst.operands[0]);
+    }
+    if (const auto seen = seen_.find(&inst); seen != seen_.end()) {
+      reach_if(is_tangent(seen->second), inst.result());
     }
     if (inst.op == Op::Attach) {
       reach_if(inst.attribute == kLastingMark && is_tangent(inst.operands[1]), inst.result());
@@ -133,7 +162,8 @@ class TangentFollower {
   const Function& code_;
   const Memories memories_;
   std::vector<const Inst*> insts_;
-  std::vector<bool> reached_;  ///< For each value, and then each memory.
+  std::map<const Inst*, ValueId> seen_;  ///< By loads from memory that is split.
+  std::vector<bool> reached_;            ///< For each value, and then each memory.
   bool has_changed_ = false;
 };
 

@@ -15,7 +15,10 @@ namespace {
 
 /// Past this many pairs of accesses to one array, the rest are taken to meet.
 constexpr std::size_t kMostQuestions = 4096;
-constexpr double kMostBytesOfCopies = 128 << 20;
+// For all the copies in which a shadow is gathered.
+constexpr double kMostBytesOfCores = 128 << 20;
+constexpr double kMostBytesOfThreads = 8 << 20;
+constexpr double kMostThreadsWithCopies = 2048;
 /// Taken for the iterations of a loop whose bounds come from data.
 constexpr double kUsualRepeats = 8;
 constexpr double kMostKnownRepeats = 1 << 30;
@@ -43,27 +46,16 @@ class RoundPlanner {
                                Dim3 threads) {
     Gatherings chosen;
     for (const auto& [param, type] : means.sums) {
+      const auto is_own = [&](const Footprint* each) { return each->array == param; };
       Accesses own;
-      std::ranges::copy_if(all_, std::back_inserter(own),
-                           [&](const Footprint* each) { return each->array == param; });
-      double additions = 0;
-      for (const Footprint* each : own) {
-        const double repeats = footprints_.repeats(*each);
-        additions +=
-            static_cast<double>(threads.volume()) * (repeats > kMostKnownRepeats ? kUsualRepeats : repeats);
-      }
+      std::ranges::copy_if(all_, std::back_inserter(own), is_own);
       const std::optional<Span>& array = arrays[param];
-      const double bytes = array ? static_cast<double>(array->high - array->low) * means.cores : 0;
-      const auto meets_itself = [&](const Footprint* each) { return may_meet(each, each); };
-      const bool by_core = means.cores > 0 && additions >= means.fewest_additions &&
-                           bytes <= kMostBytesOfCopies && bytes <= additions * byte_size(type) &&
-                           std::ranges::any_of(own, meets_itself);
-      const auto piles_up = [&](const Footprint* each) {
-        return is_in_loop(each) || is_contested(each, own);
-      };
-      if (by_core || (byte_size(type) == 2 && std::ranges::any_of(own, piles_up))) {
-        chosen[param] = {type, by_core};
-        std::erase_if(all_, [&](const Footprint* each) { return each->array == param; });
+      if (const std::optional<Copies> copies =
+              array ? choose_copies(means, own, type, static_cast<double>(array->high - array->low + 1),
+                                    static_cast<double>(threads.volume()))
+                    : std::nullopt) {
+        chosen[param] = {type, *copies};
+        std::erase_if(all_, is_own);
         gathered_.insert(gathered_.end(), own.begin(), own.end());
       }
     }
@@ -132,6 +124,30 @@ class RoundPlanner {
     return module_.functions[each->access.function][each->access.inst];
   }
   bool adds(const Footprint* each) const { return is_atomic(inst_of(each), AtomicOp::Add); }
+
+  /// Nothing if these additions, to an array of that many bytes, are best made where they are.
+  std::optional<Copies> choose_copies(const Means& means, const Accesses& own, Type type, double bytes,
+                                      double threads) {
+    const auto any = [&](const auto& test) { return std::ranges::any_of(own, test); };
+    const auto is_met = [&](const Footprint* each) { return is_contested(each, own); };
+    if (means.is_steady && type == Type::F64 && threads <= kMostThreadsWithCopies &&
+        threads * bytes <= kMostBytesOfThreads && any(is_met)) {
+      return Copies::ByThread;
+    }
+    double additions = 0;
+    for (const Footprint* each : own) {
+      const double repeats = footprints_.repeats(*each);
+      additions += threads * (repeats > kMostKnownRepeats ? kUsualRepeats : repeats);
+    }
+    if (means.cores > 0 && additions >= means.fewest_additions &&
+        bytes * means.cores <= std::min(kMostBytesOfCores, additions * byte_size(type)) &&
+        any([&](const Footprint* each) { return may_meet(each, each); })) {
+      return Copies::ByCore;
+    }
+    const bool piles_up =
+        byte_size(type) == 2 && any([&](const Footprint* each) { return is_in_loop(each) || is_met(each); });
+    return piles_up ? std::optional(Copies::One) : std::nullopt;
+  }
 
   bool has_one_array(const Footprint* each) const {
     return each->access.function == 0 && origins_.of(inst_of(each).operands[0]).params.size() == 1;

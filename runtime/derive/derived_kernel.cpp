@@ -29,6 +29,9 @@ constexpr double kSmallWorkForRounds = 1 << 21;
 /// So many atomic additions take longer than the launch that adds up the cores' copies.
 constexpr double kAdditionsForCopies = 1 << 12;
 
+/// To spare a pass over less, another variant is not worth compiling.
+constexpr std::uint64_t kBytesWorthSparing = 1 << 20;
+
 /// For the stacks of one batch, unless a single thread or block needs more.
 struct Room {
   std::int64_t bytes;
@@ -192,6 +195,7 @@ std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<con
     if (!states.empty() && states[param].is_spent) {
       means.spent.insert(shadow);
     }
+    means.is_steady = means.is_steady || (!states.empty() && states[param].is_steady);
   }
   ir::Ownership::Verdict verdict = ownership_->judge(params, shape.threads, shape.block, means);
   std::ranges::for_each(verdict.rounds, [&](ir::UpdateRound& round) { round.sums_within_warps = like_gpu; });
@@ -216,17 +220,28 @@ std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<con
   return plan_for(words, shape, target, states);
 }
 
-void DerivedKernel::run(const Plan& plan, const Stream& stream, const Geometry& geometry, Words words,
-                        bool sanitize) const {
+void DerivedKernel::run(const Plan& plan, const Stream& stream, const Geometry& geometry, const Shape& shape,
+                        Words words, bool sanitize) const {
   // Though nothing uses it, a twin would seem to overlap its original.
   for (const ir::ArrayParams& twin : plan.twins) {
     std::ranges::fill(std::span(words).subspan(twin.pointer, twin.end() - twin.pointer), 0);
   }
-  const GatheredSums sums(derivative_.module, plan.gatherings, words, stream);
+  const GatheredSums sums(derivative_.module, plan.gatherings, shape.threads.volume(), words, stream);
   for (Program* const round : plan.rounds) {
     round->launch(stream, {geometry, words}, sanitize);
   }
   sums.add_to_shadows(sanitize);
+}
+
+std::vector<ShadowState> DerivedKernel::worth_heeding(States states, const LaunchInput& input) const {
+  std::vector<ShadowState> heeded(states.begin(), states.end());
+  for (const ir::ArrayParams& array : states.empty() ? std::span<const ir::ArrayParams>() : primal_.arrays) {
+    if (const ir::ByteRange bytes = array.bytes(input.params); bytes.end - bytes.begin < kBytesWorthSparing) {
+      heeded[array.pointer].is_unset = heeded[array.pointer].is_spent = false;
+    }
+  }
+  return std::ranges::count(heeded, ShadowState()) == std::ssize(heeded) ? std::vector<ShadowState>()
+                                                                         : heeded;
 }
 
 void DerivedKernel::clear_unset(const Stream& stream, const LaunchInput& input, ShadowWords shadows,
@@ -243,7 +258,7 @@ void DerivedKernel::clear_unset(const Stream& stream, const LaunchInput& input, 
     }
   }
   for (const auto& [begin, entry] : unset) {
-    if (!entry.second) {
+    if (!entry.second && !entry.first.empty()) {
       stream.queue().fill(std::bit_cast<void*>(begin), static_cast<std::int64_t>(entry.first.end - begin),
                           {});
     }
@@ -277,9 +292,10 @@ void DerivedKernel::launch(const Stream& stream, const LaunchInput& input, Shado
   if (measure_) {
     launch_in_batches(stream, geometry, *shape, std::move(words), counts, sanitize);
   } else {
-    const std::shared_ptr<const Plan> plan = plan_for(words, *shape, stream, sanitize, states);
+    const std::shared_ptr<const Plan> plan =
+        plan_for(words, *shape, stream, sanitize, worth_heeding(states, input));
     clear_unset(stream, input, shadows, states, plan->filled);
-    run(*plan, stream, geometry, std::move(words), sanitize);
+    run(*plan, stream, geometry, *shape, std::move(words), sanitize);
   }
 }
 
@@ -401,7 +417,7 @@ void DerivedKernel::launch_in_batches(const Stream& stream, const Geometry& geom
   words.insert(words.end(), capacities.begin(), capacities.end());
   stacks.before_use(stream);
   for (; std::cmp_less(words[first_thread], threads); words[first_thread] += batch) {
-    run(*plan_for(words, shape, stream, sanitize), stream, geometry, words, sanitize);
+    run(*plan_for(words, shape, stream, sanitize), stream, geometry, shape, words, sanitize);
   }
   stacks.after_use(stream);
 }

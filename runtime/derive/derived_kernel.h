@@ -66,8 +66,9 @@ class DerivedKernel {
   Program& program_of(const ir::UpdateRound& round);
   std::shared_ptr<const Plan> plan_for(std::span<const ir::Word> words, const Shape& shape,
                                        const Stream& stream, bool sanitize, States states = {});
-  void run(const Plan& plan, const Stream& stream, const Geometry& geometry, Words words,
+  void run(const Plan& plan, const Stream& stream, const Geometry& geometry, const Shape& shape, Words words,
            bool sanitize) const;
+  std::vector<ShadowState> worth_heeding(States states, const LaunchInput& input) const;
   /// Sets the shadows that are unset to zeros, except those that are `filled`.
   void clear_unset(const Stream& stream, const LaunchInput& input, ShadowWords shadows, States states,
                    const std::vector<bool>& filled) const;

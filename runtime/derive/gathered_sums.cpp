@@ -21,21 +21,23 @@ Program& adder_of(ir::Type type) {
 
 }  // namespace
 
-GatheredSums::GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings,
-                           std::span<ir::Word> words, const Stream& stream)
+GatheredSums::GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::int64_t threads,
+                           std::vector<ir::Word>& words, const Stream& stream)
     : stream_(stream) {
   for (const auto& [param, gathering] : gatherings) {
     const ir::ByteRange range = ir::array_at(adjoint, param).bytes(words);
-    if (range.empty()) {
-      continue;
-    }
     const ir::Word size = ir::byte_size(gathering.type);
     const ir::Word first = range.begin / size * size;
-    const ir::Word count = (range.end - first) / size;
+    const ir::Word count = range.empty() ? 0 : (range.end - first) / size;
     const std::int64_t distance =
         ir::distance_between_copies(static_cast<std::int64_t>(range.end - range.begin) * gathering.ratio()) /
         static_cast<std::int64_t>(size) / gathering.ratio();
-    const std::int64_t copies = gathering.by_core ? stream.device().properties().processors : 1;
+    std::int64_t copies =
+        gathering.copies == ir::Copies::ByCore ? stream.device().properties().processors : 1;
+    if (gathering.copies == ir::Copies::ByThread) {
+      copies = threads;
+      words.push_back(distance * size * gathering.ratio());
+    }
     const Scalar wide = gathering.type == ir::Type::F64 ? Scalar::Float64 : Scalar::Float32;
     Sum& sum = sums_.emplace_back(
         Sum{gathering.type, NdArray::zeros({copies * distance}, wide, stream), {first, count, 1}});

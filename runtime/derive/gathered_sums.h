@@ -10,8 +10,8 @@ namespace cudapy::runtime {
 class GatheredSums {
  public:
   /// Makes those of the adjoint's `words` point to it.
-  GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::span<ir::Word> words,
-               const Stream& stream);
+  GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::int64_t threads,
+               std::vector<ir::Word>& words, const Stream& stream);
 
   void add_to_shadows(bool sanitize) const;
 

@@ -146,7 +146,7 @@ void launch_derivative(DerivativeMode mode, const Call& call, const Geometry& ge
                  given[i].array.before_use(stream);
                }
                std::vector<ShadowState> by_param(states.empty() ? 0 : words.size());
-               for (std::size_t i = 0; i < states.size(); ++i) {
+               for (std::size_t i = 0; i < std::min(states.size(), shadows.size()); ++i) {
                  if (shadows[i] != nullptr) {
                    by_param[slots[i].word] = states[i];
                  }

@@ -63,7 +63,7 @@ def _adjoints(configured, launch, inputs, direction, weights):
             else parts[home].reshape(())
             for name, home in zip(names, homes, strict=True)
         ]
-        bound.pull(arrays, shadows)
+        bound.pull(arrays, shadows, [(False, False, launch.seed % _ONE_IN_FOR_VJP == 1)] * len(arrays))
 
     arguments = duals.bind(launch, inputs | buffers.parts(cp.asarray(buffers.host)))
     _native.with_bound(configured, (), arguments, lambda array: array, pull, True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cudapy import _interchange, _native
+from cudapy import _interchange, _native, _observed
 from cudapy._host_data import HostArray
 from cudapy._placement import as_source, in_foreign_stream, place, resolve_order
 from cudapy.cuda_array import CudaArray
@@ -220,10 +220,18 @@ def linspace(
     device: object = None,
     stream: object = None,
 ) -> Any:
-    samples, step = np.linspace(
-        _on_host(start), _on_host(stop), num, endpoint, retstep=True, dtype=_numpy_dtype(dtype), axis=axis
-    )
-    result = place(samples, device=device, stream=stream)
+    wanted = _numpy_dtype(dtype)
+    if _observed.is_differentiated(start) or _observed.is_differentiated(stop):
+        from cudapy import _library
+
+        samples = np.moveaxis(_library.function("numpy.linspace")(start, stop, num, bool(endpoint)), 0, axis)
+        samples = np.floor(samples) if wanted is not None and wanted.kind in "iu" else samples
+        step = (stop - start) * float(np.linspace(0, 1, num, endpoint, retstep=True)[1])
+    else:
+        samples, step = np.linspace(
+            _on_host(start), _on_host(stop), num, endpoint, retstep=True, dtype=wanted, axis=axis
+        )
+    result = place(samples, wanted, device=device, stream=stream)
     return (result, step) if retstep else result
 
 

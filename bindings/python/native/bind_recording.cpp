@@ -83,6 +83,17 @@ auto needs(const BoundCall& call, const py::list& arrays, const std::vector<std:
   return found;
 }
 
+/// `states` is empty, or has the fields of a `ShadowState` for each operand.
+void pull(const BoundCall& call, const py::list& arrays, const py::list& shadows,
+          const std::vector<std::array<bool, 3>>& states) {
+  std::vector<ShadowState> given;
+  given.reserve(states.size());
+  for (const auto [is_unset, is_spent, is_steady] : states) {
+    given.push_back({is_unset, is_spent, is_steady});
+  }
+  call.pull_back(to_arrays(arrays), to_arrays(shadows), {}, given);
+}
+
 void bind_calls(py::module_& module) {
   using Operand = BoundCall::Operand;
   py::class_<BoundCall>(module, "BoundCall")
@@ -93,8 +104,7 @@ void bind_calls(py::module_& module) {
       .def_property_readonly("fixed", operands_with<&Operand::is_fixed>)
       .def("name", [](const BoundCall& call, std::size_t index) { return call.operands()[index].name; })
       .def("needs", needs)
-      .def("pull", [](const BoundCall& call, const py::list& arrays,
-                      const py::list& shadows) { call.pull_back(to_arrays(arrays), to_arrays(shadows), {}); })
+      .def("pull", pull)
       .def("run", run);
   module.def("with_bound", with_bound);
 }

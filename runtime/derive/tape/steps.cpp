@@ -10,9 +10,6 @@
 namespace cudapy::runtime::tape {
 namespace {
 
-/// For less, another variant of an adjoint is not worth compiling.
-constexpr std::int64_t kBytesWorthSparing = 1 << 20;
-
 Scalar cell_type(const DType& number) {
   return number.scalar() >= Scalar::Complex64 ? Scalar::Complex128 : Scalar::Float64;
 }
@@ -135,7 +132,7 @@ std::vector<ShadowState> Call::prepare_shadows(Shadows& shadows) const {
   std::vector<ShadowState> states;
   for (const Use& use : bound.is_launch() && !sanitizing() ? std::span(uses) : std::span<const Use>()) {
     const Allocation& allocation = *use.allocation;
-    if (allocation.size < kBytesWorthSparing || allocation.device != bound.device()) {
+    if (allocation.device != bound.device() || (!use.is_first && shadows.has(use.allocation))) {
       continue;
     }
     const auto lies_there = [&](const Operand& operand) {

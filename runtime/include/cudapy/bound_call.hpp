@@ -22,12 +22,14 @@ struct Route;
 class Trace;
 }  // namespace runtime
 
-/// What lets the derivative of a launch spare some passes over a shadow.
+/// What the caller knows or wants of a shadow, for the adjoint of a launch.
 struct ShadowState {
   /// It stands for zeros, but its memory is not set. It is dense, and so is any that overlaps it, with the
   /// same bytes and state.
   bool is_unset = false;
   bool is_spent = false;  ///< Nothing reads it afterwards.
+  /// If it is of float64 and the launch is small, it gets its terms in the same order each time.
+  bool is_steady = false;
   friend bool operator==(ShadowState, ShadowState) = default;
 };
 

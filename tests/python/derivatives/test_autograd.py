@@ -292,3 +292,27 @@ def test_a_tracer_that_would_miss_the_work_is_refused(tensor):
     for attempt in attempts:
         with pytest.raises(TypeError, match="PyTorch is tracing"):
             attempt()
+
+
+def test_a_parameter_that_many_threads_share_has_the_same_gradient_each_time(tensor):
+    def total(x, y):
+        out = torch.empty_like(x)
+        wobble(len(x))(x.detach(), y.expand(len(x)), out)
+        shared(len(x))(y, out)
+        return out.sum()
+
+    @cp.kernel
+    def shared(y, out):
+        out[cp.idx] *= y[0]
+
+    x = tensor(1500)
+    assert torch.autograd.gradcheck(lambda y: total(x, y), tensor(1))
+
+
+def test_large_gradients_start_from_zeros(tensor):
+    x, y = tensor(1 << 17), tensor(1 << 17)
+    for count in (len(x), len(x) - 1):
+        out = torch.zeros_like(x)
+        wobble(count)(x, y, out)
+        found, expected = (torch.autograd.grad(z.sum(), (x, y)) for z in (out, (x.sin() * y)[:count]))
+        torch.testing.assert_close(found, expected)

@@ -1,9 +1,12 @@
 """A rule that is not linear in its tangents is refused, wherever it runs."""
 
+import math
+
 import numpy as np
 import pytest
 
 import cudapy as cp
+from cudapy import cuda
 
 X = np.array([0.5, 2.0])
 MATRIX = np.array([[2.0, 1.0], [0.0, 4.0]])
@@ -81,3 +84,47 @@ def test_a_rule_may_test_for_nan_and_what_follows_may_do_anything(place):
     function = with_rule(lambda x, t: np.where(np.isfinite(t / x), -t / x, 0.0) + (t + t) * np.abs(x))
     gradient = cp.grad(PLACES[place](lambda x: np.sin(function(x))))(X)
     np.testing.assert_allclose(gradient, np.cos(X * X) * (2 * X - 1 / X))
+
+
+def through_dynamic_memory(curve):
+    def shifted(x, start):
+        room = cuda.shared.array(0, np.float64)[start:]
+        room[cuda.threadIdx.x] = x
+        cuda.syncthreads()
+        other = room[1 - cuda.threadIdx.x]
+        cuda.syncthreads()
+        return other
+
+    function = cp.custom_jvp(lambda x: math.sin(shifted(x, 0)))
+    function.defjvp(lambda x, t: (function(*x), curve(shifted(t[0], 2)) * math.cos(shifted(x[0], 0))))
+
+    @cp.kernel
+    def apply(x, out):
+        out[cp.idx] = math.exp(shifted(function(x[cp.idx]), 2))
+
+    return apply[1, 2, 0, 32]
+
+
+def through_a_tile(curve):
+    function = cp.custom_jvp(lambda x: np.sin(x[::-1]))
+    function.defjvp(lambda x, t: (function(*x), curve(t[0][::-1]) * np.cos(x[0][::-1])))
+
+    @cp.kernel
+    def apply(x, out):
+        out[:] = np.exp(function(cp.block.tile(x, 2))[::-1])
+
+    return apply[1, 32]
+
+
+@pytest.mark.parametrize("make", [through_dynamic_memory, through_a_tile])
+def test_tangents_are_followed_through_a_block(make):
+    def program_of(launch):
+        def program(x):
+            out = np.empty_like(x)
+            launch(x, out)
+            return out.sum()
+
+        return program
+
+    assert_refused(program_of(make(lambda t: t * t)))
+    np.testing.assert_allclose(cp.grad(program_of(make(lambda t: t)))(X), np.exp(np.sin(X)) * np.cos(X))

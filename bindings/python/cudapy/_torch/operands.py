@@ -7,7 +7,7 @@ overlap a written one form a *group*, and keep their places in one piece of memo
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,13 +83,14 @@ def place_alone(layout: Layout) -> Place:
 class Memory:
     """PyTorch allocates it, so that its CUDA graphs can hold it."""
 
-    def __init__(self, *, is_zero: bool) -> None:
-        self._make = torch.zeros if is_zero else torch.empty
+    def __init__(self, zeroed: Container[Buffer] = ()) -> None:
+        self._zeroed = zeroed
         self._tensors: dict[Buffer, Any] = {}
 
     def _tensor(self, buffer: Buffer) -> Any:
         if buffer not in self._tensors:
-            self._tensors[buffer] = self._make(buffer.size, dtype=torch.uint8, device=str(buffer.device))
+            make = torch.zeros if buffer in self._zeroed else torch.empty
+            self._tensors[buffer] = make(buffer.size, dtype=torch.uint8, device=str(buffer.device))
         return self._tensors[buffer]
 
     def at(self, place: Place) -> CudaArray:
@@ -110,7 +111,7 @@ def shared_buffers(places: Mapping[int, Place]) -> set[Buffer]:
 
 def lay_out(places: Mapping[int, Place], values: Mapping[int, Any]) -> dict[int, CudaArray]:
     """An operand with no value gets memory that nothing has written."""
-    memory, shared = Memory(is_zero=False), shared_buffers(places)
+    memory, shared = Memory(), shared_buffers(places)
     arrays: dict[int, CudaArray] = {}
     for at, place in places.items():
         value = as_source(values[at]) if at in values else None
@@ -137,7 +138,14 @@ def pull_back(
     with in_current_stream(bound.device):
         ragged = {at: value for at, value in values.items() if at not in places}
         arrays = {**lay_out(places, values), **ragged}
-        memory, shared = Memory(is_zero=True), shared_buffers(places)
+        shared = shared_buffers(places)
+        # The others get their cotangents, or are left for a launch's adjoint to set.
+        zeroed = shared | {
+            place.buffer
+            for at, place in places.items()
+            if at not in cotangents and not (bound.is_launch and place.dtype.names is None)
+        }
+        memory = Memory(zeroed)
         carrying = {
             places[at].buffer
             for at in (*bound.written, *wanted)
@@ -154,7 +162,13 @@ def pull_back(
                 np.add(shadows[at], given, out=shadows[at])
             else:
                 _native.assign(shadows[at], given, None, False)
-        bound.pull(list(map(arrays.get, range(count))), list(map(shadows.get, range(count))))
+        states = [(False, False, False)] * count
+        for at in shadows:
+            is_unset = at not in cotangents and places[at].buffer not in zeroed
+            is_spent = at not in wanted and places[at].buffer not in shared
+            # `gradcheck` wants two backward passes to agree in every bit.
+            states[at] = is_unset, is_spent, True
+        bound.pull(list(map(arrays.get, range(count))), list(map(shadows.get, range(count))), states)
         gradients = {}
         for at, dtype in wanted.items():
             if places[at].buffer not in shared:

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from cudapy import _native
+from cudapy._derivatives import structures
 from cudapy._torch import autograd
 from cudapy._torch.library import torch
 
@@ -36,6 +37,11 @@ def call(callee: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> A
         geometry = (extent, block, shared_bytes)
         return operators.trace_launch(kernel, geometry, stream, (*instance, *arguments), keywords)
     refuse_if_traced()
+    if torch._C._are_functorch_transforms_active() and any(
+        isinstance(leaf, torch.Tensor) and torch._C._functorch.is_functorch_wrapped_tensor(leaf)
+        for leaf in structures.leaves((arguments, keywords))
+    ):
+        raise TypeError("torch.func cannot follow a launch; use torch.autograd.grad, or cp.grad")
     bind = functools.partial(_native.with_bound, callee, arguments, keywords, lambda array: array)
     # A jit function has other code for derivatives, which is not to be compiled in vain.
     if isinstance(callee, _native.Launch) or bind(autograd.is_wanted, False):
