@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "ir/analysis/accesses.h"
@@ -36,7 +37,7 @@ struct Run {
   Type type;
   Op op;
   std::map<std::int64_t, InstId> members;  ///< By their constant, in bytes.
-  std::set<std::int64_t> stored;           ///< The elements that have changed since a run of loads began.
+  std::set<std::int64_t> stored;           ///< The elements whose stores may come after a run of loads began.
 };
 
 class Merger {
@@ -115,11 +116,6 @@ class Merger {
       return run.op == Op::Store ? run.members.contains(place)
                                  : inst.op == Op::Load && run.stored.contains(place);
     });
-    for (Run& run : runs_) {
-      if (inst.op == Op::Store && run.op == Op::Load && is_beside(run)) {
-        run.stored.insert(place);
-      }
-    }
     if (!joins) {
       return;
     }
@@ -131,6 +127,13 @@ class Merger {
     if (const auto [earlier, is_new] = run.members.try_emplace(place, id); !is_new) {
       replacements_[inst.result().index] = kernel_[earlier->second].result();
       removed_[id.index] = true;
+    }
+    const auto is_loads = [&](const Run& each) { return each.op == Op::Load && is_beside(each); };
+    const auto is_stores = [&](const Run& each) { return each.op == Op::Store && is_beside(each); };
+    const auto loads = std::ranges::find_if(runs_, is_loads);
+    const auto stores = std::ranges::find_if(runs_, is_stores);
+    if (loads != runs_.end() && stores != runs_.end()) {
+      std::ranges::copy(std::views::keys(stores->members), std::inserter(loads->stored, loads->stored.end()));
     }
   }
 

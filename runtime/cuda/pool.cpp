@@ -8,7 +8,7 @@
 namespace cudapy::runtime::cuda {
 namespace {
 
-constexpr std::size_t kBlocksAtHand = 128;
+constexpr std::size_t kBlocksAtHand = 2048;
 constexpr std::int64_t kGranule = 512;
 constexpr std::int64_t kSizesInAnOctave = 8;
 // The GPU's memory over: the largest block at hand, all of them, and what the driver's pool may hold unused.

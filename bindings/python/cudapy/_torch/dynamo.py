@@ -35,7 +35,7 @@ def _encoded(value: Any) -> tuple[Any, ...]:
     if value is None or isinstance(value, (torch.Tensor, int, float, complex, str)):
         return "plain", value
     if isinstance(value, np.ndarray):
-        return "plain", torch.from_numpy(value)
+        return "numpy", torch.from_numpy(value)
     if isinstance(value, dict):
         return "dict", _encoded(tuple(value.keys())), _encoded(tuple(value.values()))
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -54,6 +54,8 @@ def _encoded(value: Any) -> tuple[Any, ...]:
 
 def _decoded(code: tuple[Any, ...]) -> Any:
     kind, *rest = code
+    if kind == "numpy":
+        return operators.HostArray(rest[0]) if watchers.is_tracing() else rest[0].numpy()
     if kind in ("plain", "object"):
         return rest[0] if kind == "plain" else _objects[rest[0]]
     parts = list(map(_decoded, rest))
@@ -72,7 +74,9 @@ def _decoded(code: tuple[Any, ...]) -> Any:
 def _launch(code: tuple[Any, ...]) -> None:
     """It is called with fake tensors, then perhaps under another tracer, and by the simplest back ends with real ones."""
     target, geometry, stream, arguments, keywords = _decoded(code)
-    if isinstance(target, _native.Launch):
+    if isinstance(target, _native.Launch) and watchers.is_tracing():
+        _native.unobserved(watchers.call, target, arguments, keywords)
+    elif isinstance(target, _native.Launch):
         target(*arguments, **keywords)
     elif watchers.is_tracing():
         _native.unobserved(operators.trace_launch, target, geometry, stream, arguments, keywords)

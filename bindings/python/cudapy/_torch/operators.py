@@ -31,6 +31,13 @@ class _Slot:
         self.index, self.is_tensor = index, is_tensor
 
 
+class HostArray:
+    """A NumPy array, which a graph holds as a tensor. It goes to the device of the launch's other tensors."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+
+
 class _Site(NamedTuple):
     kernel: Any
     template: Any  # The geometry, the arguments and the keywords, with slots.
@@ -111,7 +118,16 @@ def trace_launch(
     models: list[_Model] = []
     integers: list[Any] = []
 
+    leaves = structures.leaves((arguments, keywords))
+    device = next((leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)), None)
+    moved: list[int] = []
+
     def slot_for(leaf: Any) -> Any:
+        if isinstance(leaf, HostArray):
+            leaf = leaf.tensor
+            if device not in (None, leaf.device):
+                moved.append(len(models))
+                leaf = leaf.to(device)
         if isinstance(leaf, torch.Tensor):
             models.append(_Model(leaf))
             return _Slot(len(models) - 1, is_tensor=True)
@@ -135,6 +151,10 @@ def trace_launch(
     if not written:
         raise TypeError(
             f"{kernel.__name__}() writes to no tensor, so PyTorch would leave it out of the graph"
+        )
+    if any(site.order[at] in moved for at in written):
+        raise TypeError(
+            f"{kernel.__name__}() writes to a NumPy array, which a graph on a GPU cannot hold; pass a tensor"
         )
     results = _Launch.apply(len(_sites) - 1, integers, *tensors)
     for at in written:
