@@ -136,7 +136,10 @@ Object better_of(const BuiltinCall& call, ast::CompareOperator better, const Obj
   if (best.is_integral() && next.is_integral() && !(best.type.is_bool() && next.type.is_bool())) {
     const Number joined = join(best.number(), next.number());
     const NumberType type = joined.type;
-    if (type.scalar != Scalar::UInt64 || best.type.scalar == next.type.scalar) {
+    // An unsigned difference that has wrapped is large, though the int64 that stands for it is negative.
+    const bool may_have_wrapped =
+        is_min && type.scalar == Scalar::Int64 && (best.type.lifted || next.type.lifted);
+    if (!may_have_wrapped && (type.scalar != Scalar::UInt64 || best.type.scalar == next.type.scalar)) {
       const Atom first = convert(context, best.number(), type).real;
       const Atom second = convert(context, next.number(), type).real;
       Atom chosen = call.code().binary(is_min ? ir::Op::Min : ir::Op::Max, first, second);

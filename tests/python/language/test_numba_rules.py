@@ -163,6 +163,10 @@ def test_conversions_and_stores_never_raise():
     assert out.tolist() == [0, 1, 7, np.array(3**41 % 2**32).astype(np.int32)]
 
 
+def test_an_unsigned_difference_that_wraps_is_no_minimum():
+    assert values(lambda a, b: (min(a - b, 5), min(b - a, 5)), np.uint8(1), np.uint8(4), **NUMBA) == (5, 3)
+
+
 def test_uint32_arithmetic_widens():
     assert values(lambda x: (x * uint32(4), x << 32), np.uint32(2**31), **NUMBA) == (2**33, 2**63)
 
