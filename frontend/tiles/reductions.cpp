@@ -34,7 +34,6 @@ constexpr Reduction kReductions[] = {{"sum", Fold::Sum, "add"},
                                      {"all", Fold::All, "logical_and"}};
 
 using Axes = std::array<bool, 2>;
-using Combine = std::function<Number(const Cells& pair)>;
 
 Scalar result_type(Fold fold, NumberType type) {
   if (fold >= Fold::Any) {
@@ -87,9 +86,8 @@ class Folder {
         axes_(axes),
         identity_(identity_of(reduction.fold, type_)),
         extreme_(reduction.extreme),
-        combine_(
-            context, {type_, type_},
-            arrays::resolve_ufunc(context, reduction.ufunc, {{stand_in(type), stand_in(type)}}).compute) {}
+        ufunc_(context, {type_, type_},
+               arrays::resolve_ufunc(context, reduction.ufunc, {{stand_in(type), stand_in(type)}}).compute) {}
 
   /// Gives a tile whose capacity is 1 on those axes.
   Tile run(const Tile& source, Scalar through, bool gives_number) {
@@ -100,7 +98,7 @@ class Folder {
     }
     cells = without_padding(context_, source.shape(), spreads, axes_, cells, identity_);
     Tile totals(context_, type_.scalar, source.shape());
-    totals.cells = fold_own_cells(spreads, cells);
+    totals.cells = fold_cells(spreads, cells, axes_);
     Spread warps;
     for (int axis = 0; axis < 2; ++axis) {
       if (axes_[axis]) {
@@ -119,38 +117,28 @@ class Folder {
 
  private:
   /// In pairs, which loses fewer digits than a chain.
-  static Number fold(std::span<const Number> numbers, const Combine& combine) {
+  Number fold(std::span<const Number> numbers) {
     if (numbers.size() == 1) {
       return numbers.front();
     }
-    const Number first = fold(numbers.first(numbers.size() / 2), combine);
-    return combine({first, fold(numbers.subspan(numbers.size() / 2), combine)});
+    const Number first = fold(numbers.first(numbers.size() / 2));
+    return combine({first, fold(numbers.subspan(numbers.size() / 2))});
   }
 
-  /// NumPy's extremes take three instructions an element, and `fmax` one. The two differ only over NaNs and
-  /// the sign of zero, which get a second look.
-  Cells fold_own_cells(const Distribution& spreads, const Cells& cells) {
-    constexpr std::size_t kManyCells = 16;
-    const auto exactly = [&] { return fold_cells(spreads, cells, axes_, std::ref(combine_)); };
-    if (!extreme_ || type_.scalar != Scalar::Float32 || cells.size() < kManyCells) {
-      return exactly();
+  /// An extreme of `float32`s is IEEE 754's, in the form that `join_extremes` makes one instruction of. It
+  /// differs from NumPy's only in which NaN or zero it gives, and there NumPy keeps to no order.
+  Number combine(const Cells& pair) {
+    if (!extreme_ || type_.scalar != Scalar::Float32) {
+      return ufunc_(pair);
     }
     Code& code = context_.code();
-    Cells quick = fold_cells(spreads, cells, axes_, [&](const Cells& pair) {
-      return Number{type_, code.math(*extreme_, {pair[0].real, pair[1].real})};
-    });
-    Atom is_doubtful = Atom::boolean(false);
-    for (const Number& cell : cells) {
-      is_doubtful = code.either(is_doubtful, code.differ(cell.real, cell.real));
-    }
-    for (const Number& total : quick) {
-      is_doubtful = code.either(is_doubtful, code.equal(total.real, zero_of(type_).real));
-    }
-    return choose(context_, is_doubtful, exactly, [&] { return quick; });
+    const Atoms both{pair[0].real, pair[1].real};
+    const Atom has_nan = code.either(code.differ(both[0], both[0]), code.differ(both[1], both[1]));
+    const Atom nan = Atom::real(std::numeric_limits<double>::quiet_NaN(), type_.part());
+    return {type_, code.select(has_nan, nan, code.math(*extreme_, both))};
   }
 
-  static Cells fold_cells(const Distribution& spreads, const Cells& cells, Axes axes,
-                          const Combine& combine) {
+  Cells fold_cells(const Distribution& spreads, const Cells& cells, Axes axes) {
     const std::int64_t columns = spreads[1].cells();
     const std::int64_t across = axes[1] ? 1 : columns;
     std::vector<Cells> groups((axes[0] ? 1 : spreads[0].cells()) * across);
@@ -159,7 +147,7 @@ class Folder {
     }
     Cells totals;
     for (const Cells& group : groups) {
-      totals.push_back(fold(group, combine));
+      totals.push_back(fold(group));
     }
     return totals;
   }
@@ -173,7 +161,7 @@ class Folder {
       } else if (bit != Spread::kOwn) {
         for (Number& total : totals) {
           const Atom real = across(total.real, bit);
-          total = combine_({total, {type_, real, type_.is_complex() ? across(total.imag, bit) : Atom()}});
+          total = combine({total, {type_, real, type_.is_complex() ? across(total.imag, bit) : Atom()}});
         }
       }
     }
@@ -193,7 +181,7 @@ class Folder {
     spill_to_buffer(context_, totals, 1);
     Distribution all = *totals.registers;
     all[axis].bits.clear();
-    return fold_cells(all, read_buffer(context_, totals, all), {axis == 0, axis == 1}, std::ref(combine_));
+    return fold_cells(all, read_buffer(context_, totals, all), {axis == 0, axis == 1});
   }
 
   Context& context_;
@@ -201,7 +189,7 @@ class Folder {
   Axes axes_;
   Number identity_;
   std::optional<ir::MathFunction> extreme_;
-  Stencil combine_;
+  Stencil ufunc_;
 };
 
 }  // namespace
