@@ -258,7 +258,7 @@ class FunctionVerifier {
         return in.size() == 14 && starts_with(in, {Type::Ptr, Type::I64, Type::I64, Type::Ptr}) &&
                out == Types{Type::Ptr};
       case Op::Copy:
-        return in == Types{Type::Ptr, Type::Ptr, Type::I32} && out.empty();
+        return in == Types{Type::Ptr, Type::Ptr, Type::I32, Type::I64} && out.empty();
       case Op::LoadMatrices:
         return in == Types{Type::Ptr} && out == Types(4, Type::U32);
       case Op::Product:

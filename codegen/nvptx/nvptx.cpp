@@ -7,6 +7,7 @@
 #include "codegen/nvptx/architectures.h"
 #include "codegen/nvptx/conversions.h"
 #include "codegen/nvptx/counted_loops.h"
+#include "codegen/nvptx/extremes.h"
 #include "codegen/nvptx/float_bits.h"
 #include "codegen/nvptx/gpu_target.h"
 #include "codegen/nvptx/libdevice.h"
@@ -16,6 +17,7 @@
 #include "codegen/nvptx/remainders.h"
 #include "codegen/nvptx/shifts.h"
 #include "codegen/nvptx/signed_zeros.h"
+#include "codegen/nvptx/stored_sums.h"
 
 namespace cudapy::codegen::nvptx {
 namespace {
@@ -59,6 +61,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   make_entry(module, *kernel);
   convert_natively(unit);
   const bool inlines = unit.traits().calls && unit.module().getInstructionCount() <= kLargestToInline;
+  join_extremes(unit, target.sm);
   const bool linked = link_libdevice(unit, target.sm);
   if (has_nvccs_fastmath(module)) {
     for (llvm::Function& function : unit.module()) {
@@ -67,6 +70,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   }
   unit.optimize(fmt::format("{}{}{}{}", linked ? kInlining : "", inlines ? kHelpers : "", kScalar,
                             linked ? kTables : ""));
+  free_stored_sums(unit);
   protect_counted_loops(unit);
   protect_parameter_choices(unit);
   protect_negations(unit);

@@ -106,9 +106,10 @@ void copy(Builder& builder, Operands operands) {
   Assembly assembly(builder);
   const std::string target = assembly.inputs({shared_address(builder, operands[0])});
   const std::string source = assembly.inputs({builder.CreatePtrToInt(from, builder.getInt64Ty())});
-  const bool is_whole = operands[2] == builder.getInt32(16);
-  assembly.emit(fmt::format("cp.async.cg.shared.global [{}], [{}], 16{};", target, source,
-                            is_whole ? "" : ", " + assembly.inputs({operands[2]})));
+  const std::uint64_t width = llvm::cast<llvm::ConstantInt>(operands[3])->getZExtValue();
+  const bool is_whole = operands[2] == builder.getInt32(width);
+  assembly.emit(fmt::format("cp.async.{}.shared.global [{}], [{}], {}{};", width == 16 ? "cg" : "ca", target,
+                            source, width, is_whole ? "" : ", " + assembly.inputs({operands[2]})));
 }
 
 Results load_matrices(Builder& builder, bool transposes, Value* pointer) {

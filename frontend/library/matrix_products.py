@@ -14,13 +14,12 @@ from cudapy._library.stores import overlap, run_length, store_by_position, store
 # Fewer multiplications than this take less time here than a call of NumPy's or CuPy's does.
 LEAST_TO_DELEGATE = 1 << 14
 LEAST_TO_DELEGATE_ON_GPU = 1 << 20
-THREADS = 256
 # Thinner matrices would leave most of a tile empty.
 LEAST_SIDE = 8
 LEAST_AREA = 256
 # Blocks walk this many rows of tiles together, so that what they read stays in the cache.
 BAND = 8
-LEAST_DEPTH_TO_SHARE = 512
+LEAST_STEPS_TO_SHARE = 8
 LINE_BYTES = 16
 LEAST_USES_TO_COPY = 512
 
@@ -66,8 +65,9 @@ def count_blocks(shape, tile):
 
 def shares_for(a, b, dtype):
     """Among how many blocks the depth of each tile is shared, where there are too few tiles to fill the device."""
-    blocks = max(count_blocks(product_shape(a, b), small_tile(dtype)), 1)
-    return max(min(a.shape[-1] // LEAST_DEPTH_TO_SHARE, 2 * jit.processors() // blocks), 1)
+    tile = small_tile(dtype)
+    blocks = max(count_blocks(product_shape(a, b), tile), 1)
+    return max(min(a.shape[-1] // (LEAST_STEPS_TO_SHARE * tile[2]), 2 * jit.processors() // blocks), 1)
 
 
 def suits_tiles(a, b, dtype):
@@ -76,8 +76,8 @@ def suits_tiles(a, b, dtype):
 
 
 def small_tile(dtype):
-    """Rows, columns, and the depth of one step."""
-    return (128, 128, 64) if is_narrow(dtype) else (64, 64, 32 if dtype.itemsize <= 4 else 16)
+    """Rows, columns, the depth of one step, and threads."""
+    return (64, 64, 64 if is_narrow(dtype) else 32, 128) if dtype.itemsize <= 4 else (64, 64, 16, 256)
 
 
 def own_tile(shape, tile):
@@ -91,7 +91,7 @@ def own_tile(shape, tile):
 
 def multiply_tiles(a, b, dtype, target, finish, tile, span):
     """Given a `span`, the target has a first axis more, for the products of that many columns of `a` each."""
-    rows, columns, depth = tile
+    rows, columns, depth, _ = tile
     matrix, i, j = own_tile(target.shape, tile)
     start = 0 if span is None else matrix[0] * span
     stop = a.shape[-1] if span is None else min(start + span, a.shape[-1])
@@ -117,19 +117,19 @@ def finish_tile(values, target, finish, matrix, i, j, tile):
         if i + row < target.shape[-2]:
             store_run(target, place, j + start, lambda column, k: finish((*place, column), run[k]))
 
-    for turn in range(tile[0] * tile[1] // (THREADS * items)):
-        finish_run(*divmod((turn * THREADS + cp.threadIdx.x) * items, tile[1]))
+    for turn in range(tile[0] * tile[1] // (tile[3] * items)):
+        finish_run(*divmod((turn * tile[3] + cp.threadIdx.x) * items, tile[1]))
 
 
 def launch_tiles(a, b, dtype, target, finish, tile, span):
     stacks = target.shape[span is not None : -2]
     left, right = (np.broadcast_to(each, stacks + each.shape[-2:]) if stacks else each for each in (a, b))
-    multiply_tiles[count_blocks(target.shape, tile), THREADS](left, right, dtype, target, finish, tile, span)
+    multiply_tiles[count_blocks(target.shape, tile), tile[3]](left, right, dtype, target, finish, tile, span)
 
 
 def is_quick_to_load(a):
-    """Tiles are copied ahead from lines that are contiguous and aligned. Only tensor cores can take columns."""
-    along = a.ndim - 2 if is_narrow(a.dtype) and a.strides[-1] != a.itemsize else a.ndim - 1
+    """Tiles are copied ahead from lines that are contiguous and aligned."""
+    along = a.ndim - 2 if a.dtype.kind == "f" and a.strides[-1] != a.itemsize else a.ndim - 1
     offsets = cp._address(a)
     for axis in range(a.ndim):
         offsets |= a.strides[axis] * (axis != along and a.shape[axis] > 1)
@@ -152,7 +152,7 @@ def by_tiles(left, right, dtype, target, finish, *, is_new):
     """Stores `finish(position, element)`, or with None the product itself."""
     a = fit_to_load(left, right.shape[-1], not is_new and overlap(left, target))
     b = fit_to_load(right, left.shape[-2], not is_new and overlap(right, target))
-    large = (128, 256, 64) if is_narrow(dtype) else (128, 128, 16)
+    large = (128, 256, 64, 256) if is_narrow(dtype) else (128, 128, 32, 256)
     fills_tiles = dtype.itemsize <= 4 and 2 * target.shape[-2] > large[0] and 2 * target.shape[-1] > large[1]
     if fills_tiles and count_blocks(target.shape, large) >= jit.processors() * 3 // 4:
         jit.unchecked(launch_tiles, a, b, dtype, target, finish, large, None)

@@ -83,7 +83,7 @@ Span resolve_slice(Context& context, const Object& slice, Atom extent) {
       }
       const Atom position = as_index(context, given, "a slice's bound");
       const Atom from_end = code.binary(Op::Max, code.add(position, extent), lowest);
-      // A launch can decide a comparison, and so show that a tile starts at an aligned place.
+      // A launch can decide a comparison, and so show that a tile is full.
       const Atom from_start = tiles::are_in_use(context)
                                   ? code.select(code.at_most(position, highest), position, highest)
                                   : code.binary(Op::Min, position, highest);
@@ -97,6 +97,16 @@ Span resolve_slice(Context& context, const Object& slice, Atom extent) {
     return {start, step, code.binary(Op::Max, code.sub(stop, start), zero)};
   }
   return {start, step, range_length(context, start, stop, step)};
+}
+
+/// An empty view may start anywhere. If it is not moved back to its array's end, the alignment of a tile
+/// follows from the kernel's text.
+Atom unclamped_start(Context& context, const Object& slice, const Span& span) {
+  if (!span.step.is(1) || !slice.items[0].is(Kind::Number)) {
+    return span.start;
+  }
+  const Atom position = as_index(context, slice.items[0], "a slice's bound");
+  return context.code().select(context.code().less(position, Atom::integer(0)), span.start, position);
 }
 
 bool is_ellipsis(const Object& index) { return index.host<value::Ellipsis>() != nullptr; }
@@ -258,7 +268,7 @@ View select_view(Context& context, const View& array, const Object& index) {
       const Span span = resolve_slice(context, part, array.shape[axis]);
       view.shape.push_back(span.length);
       view.strides.push_back(code.mul(array.strides[axis], span.step));
-      move_by(span.start);
+      move_by(tiles::are_in_use(context) ? unclamped_start(context, part, span) : span.start);
     } else {
       move_by(checked_index(context, integer_index(context, part), array.shape[axis], axis));
     }

@@ -88,7 +88,7 @@ void fill_buffer(Context& context, const Tile& tile, const ElementReader& read, 
     const Atom first = code.mul(code.binary(Op::Mod, index, Atom::integer(across)), Atom::integer(width));
     Cells group;
     for (std::int64_t i = 0; i < width; ++i) {
-      group.push_back(read(row, code.add(first, Atom::integer(i))));
+      group.push_back(read(row, first, i));
     }
     for (std::int64_t i = 0; i < width; ++i) {
       write(context, tile, {row}, {first, i, width == kGroup}, group[i]);
@@ -119,7 +119,7 @@ void spill_to_buffer(Context& context, Tile& tile, int along) {
   // Neighbours are written one after the other, so that their stores can be joined.
   const Tile lines = tile.along == 1 ? tile : tile.transposed();
   for_own_cells(context, *lines.registers,
-                {Atom::integer(lines.capacity[0]), Atom::integer(lines.capacity[1])},
+                {Atom::integer(lines.capacity[0]), Atom::integer(lines.capacity[1])}, 1,
                 [&](const Coordinate& row, const Coordinate& column, std::size_t cell) {
                   write(context, lines, row, column, lines.cells[cell]);
                 });

@@ -12,7 +12,8 @@ namespace cudapy::lowering::tiles {
 /// The length of a line in a buffer.
 inline std::int64_t padded(std::int64_t capacity) { return (capacity + kGroup - 1) / kGroup * kGroup; }
 
-using ElementReader = std::function<Number(Atom row, Atom column)>;
+/// Gives the element `k` of the run that starts at the column `first`.
+using ElementReader = std::function<Number(Atom row, Atom first, std::int64_t k)>;
 /// How often a path is taken. Only the loops of the usual one have bounds that let them be unrolled.
 enum class Frequency : std::uint8_t { Usual, Rare };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <tuple>
 
@@ -56,6 +57,8 @@ std::int64_t Spread::reach() const {
   }
   return mask;
 }
+
+std::int64_t Spread::run() const { return std::gcd(capacity, reach() & -reach()); }
 
 std::int64_t Spread::threads() const {
   std::int64_t mask = 0;

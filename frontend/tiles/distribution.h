@@ -31,6 +31,8 @@ struct Spread {
   std::int64_t cells() const;
   /// The most that a thread gives.
   std::int64_t reach() const;
+  /// A thread's cells are *runs* of so many neighbours, which start at its multiples.
+  std::int64_t run() const;
   /// The bits of the thread that it takes.
   std::int64_t threads() const;
 

@@ -21,24 +21,25 @@ ir::tiles::Panels panels_of(const Tile& tile) {
 
 }  // namespace
 
-void fetch_panels(Context& context, Tile& tile, const View& matrix) {
+void fetch_panels(Context& context, Tile& tile, const View& matrix, int along) {
   Code& code = context.code();
   tile.backing = Backing::Panels;
-  tile.along = 1;
+  tile.along = tile.capacity[0] == 1 ? 1 : along;
+  const int across = 1 - tile.along;
   tile.is_zero_beyond = {true, true};
   access_jointly(context, matrix, [&] {
     const auto bytes = [&](Atom steps) {
       return code.id_of(code.mul(steps, Atom::integer(matrix.layout.scale)));
     };
-    const ir::tiles::Fetch fetch{
-        code.id_of(arena_of(context, ir::tiles::kPanelAlignment)),
-        code.builder().integer(panels_of(tile).bytes()),
-        code.builder().integer(0),
-        {code.id_of(matrix.pointer), bytes(matrix.offset), bytes(matrix.strides[0]), bytes(matrix.strides[1]),
-         code.id_of(tile.extents[0]), code.id_of(tile.extents[1])},
-        tile.threads,
-        std::min(matrix.layout.alignment, panels_of(tile).element_bytes),
-        panels_of(tile)};
+    const ir::tiles::Fetch fetch{code.id_of(arena_of(context, ir::tiles::kPanelAlignment)),
+                                 code.builder().integer(panels_of(tile).bytes()),
+                                 code.builder().integer(0),
+                                 {code.id_of(matrix.pointer), bytes(matrix.offset),
+                                  bytes(matrix.strides[across]), bytes(matrix.strides[tile.along]),
+                                  code.id_of(tile.extents[across]), code.id_of(tile.extents[tile.along])},
+                                 tile.threads,
+                                 std::min(matrix.layout.alignment, panels_of(tile).element_bytes),
+                                 panels_of(tile)};
     tile.start =
         code.atom_of(code.builder().value(ir::Op::Fetch, ir::Type::Ptr, fetch.operands(code.builder()),
                                           static_cast<std::int64_t>(tile.type().part())));
@@ -63,7 +64,7 @@ void spill_to_panels(Context& context, Tile& tile, std::optional<int> contracted
                  {arena_of(context, ir::tiles::kPanelAlignment), Atom::integer(panels_of(tile).bytes())});
   meet(context);
   for_own_cells(context, distribution,
-                {Atom::integer(distribution[0].capacity), Atom::integer(distribution[1].capacity)},
+                {Atom::integer(distribution[0].capacity), Atom::integer(distribution[1].capacity)}, 1,
                 [&](const Coordinate& row, const Coordinate& column, std::size_t cell) {
                   code.store(tile.start, element_in_panels(context, tile, row, column).offset,
                              cells[cell].real, ir::Access::of_element(tile.type().part()));

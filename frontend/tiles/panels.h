@@ -9,7 +9,7 @@
 namespace cudapy::lowering::tiles {
 
 /// Gives a new tile of real floats its elements, with zeros beyond both extents.
-void fetch_panels(Context& context, Tile& tile, const View& matrix);
+void fetch_panels(Context& context, Tile& tile, const View& matrix, int along);
 /// Gives a tile that has cells panels too. With no contracted axis, they hold all of its cells.
 void spill_to_panels(Context& context, Tile& tile, std::optional<int> contracted);
 /// Whether its cells are 16-bit floats that lie as a product's sums do. They would meet few banks of a plain

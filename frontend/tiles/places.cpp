@@ -127,7 +127,7 @@ Cells without_padding(Context& context, const Shape& shape, const Distribution& 
              : choose(context, is_full, [&] { return within(all); }, [&] { return within(lengths); });
 }
 
-void for_own_cells(Context& context, const Distribution& distribution, Extents limits,
+void for_own_cells(Context& context, const Distribution& distribution, Extents limits, std::int64_t run,
                    const CellVisitor& visit) {
   Code& code = context.code();
   const auto& [down, across] = distribution;
@@ -141,8 +141,12 @@ void for_own_cells(Context& context, const Distribution& distribution, Extents l
     const Atoms has_column = lie_below(context, across, limits[1]);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       when(context, has_row[i], [&] {
-        for (std::size_t j = 0; j < columns.size(); ++j) {
-          when(context, has_column[j], [&] { visit(rows[i], columns[j], i * columns.size() + j); });
+        for (std::size_t first = 0; first < columns.size(); first += run) {
+          when(context, has_column[first], [&] {
+            for (std::size_t j = first; j < first + run; ++j) {
+              visit(rows[i], columns[j], i * columns.size() + j);
+            }
+          });
         }
       });
     }

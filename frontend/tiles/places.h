@@ -35,9 +35,10 @@ Atoms lie_below(Context& context, const Spread& spread, Atom limit);
 Cells without_padding(Context& context, const Shape& shape, const Distribution& distribution,
                       std::array<bool, 2> axes, const Cells& cells, const Number& fill);
 
-/// Visits each cell within the limits, in just one of the threads that hold it.
+/// Visits each cell within the limits, in just one of the threads that hold it. The limit of the columns is a
+/// multiple of `run`, which is 1 or their spread's.
 using CellVisitor = std::function<void(const Coordinate& row, const Coordinate& column, std::size_t cell)>;
-void for_own_cells(Context& context, const Distribution& distribution, Extents limits,
+void for_own_cells(Context& context, const Distribution& distribution, Extents limits, std::int64_t run,
                    const CellVisitor& visit);
 
 /// Branches that give nothing, or cells.

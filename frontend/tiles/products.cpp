@@ -52,9 +52,13 @@ Cells accumulate(Context& context, const Tile& left, const Tile& right, const Di
     for (const Coordinate& column : columns) {
       seconds.push_back(convert(context, read_buffer(context, right, {k}, column), type));
     }
-    for (std::size_t i = 0; i < carried.size(); ++i) {
-      const Term product{firsts[i / seconds.size()], seconds[i % seconds.size()]};
-      carried[i] = convert(context, sum_terms(context, ast::Operator::Add, product, {carried[i]}), type);
+    // Down one column and up the next, so that each step finds one of its factors still at hand.
+    for (std::size_t j = 0; j < seconds.size(); ++j) {
+      for (std::size_t n = 0; n < firsts.size(); ++n) {
+        const std::size_t i = j % 2 == 0 ? n : firsts.size() - 1 - n;
+        Number& sum = carried[i * seconds.size() + j];
+        sum = convert(context, sum_terms(context, ast::Operator::Add, {firsts[i], seconds[j]}, {sum}), type);
+      }
     }
   });
 }
@@ -155,10 +159,12 @@ Object multiply(Context& context, const Object& left, const Object& right, const
   if (uses_tensor_cores) {
     sums = accumulate_on_tensor_cores(context, first, second, distribution, sums);
   } else {
-    // If the lanes that read at once have the same rows, a load can stay as it lies in its array.
+    // A thread reads neighbouring rows at once. If it has none, and the lanes that read together have the
+    // same rows, a load can stay as it lies in its array.
     constexpr std::int64_t kEightLanes = 7;
-    const bool stays =
-        !first.registers && !first.is_transposed && (distribution[1].threads() & kEightLanes) == kEightLanes;
+    const bool stays = !first.registers && !first.is_transposed &&
+                       (distribution[1].threads() & kEightLanes) == kEightLanes &&
+                       distribution[0].run() < kGroup;
     first = with_buffer(context, first, stays ? 1 : 0, Use::MultiplyAdds);
     second = with_buffer(context, second, 1, Use::MultiplyAdds);
     sums = accumulate(context, first, second, distribution, std::move(sums));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "frontend/arrays/broadcasting.h"
 #include "frontend/arrays/elements.h"
@@ -74,23 +75,43 @@ Atom reaches_capacity(Code& code, const Extents& extents, Capacity capacity) {
                    code.equal(extents[1], Atom::integer(capacity[1])));
 }
 
-/// Runs `take` on one of three paths. A full tile is read with no test. At an edge, the nearest element
-/// stands in for one beyond it, so that no load waits for a branch. An empty tile has zeros.
-Cells read_matrix(Context& context, const View& matrix, const Tile& tile,
+Atom is_whole_runs(Code& code, Atom extent, std::int64_t run) {
+  return run == 1 ? Atom::boolean(true)
+                  : code.equal(code.binary(Op::Mod, extent, Atom::integer(run)), Atom::integer(0));
+}
+
+/// Runs `take`, which reads `run` neighbours at a time, on one of four paths. A full tile is read with no
+/// test. At an edge, the nearest run, or else the nearest element, stands in for one beyond it, so that no
+/// load waits for a branch. An empty tile has zeros.
+Cells read_matrix(Context& context, const View& matrix, const Tile& tile, std::int64_t run,
                   const std::function<Cells(const ElementReader&, Frequency)>& take) {
   Code& code = context.code();
-  const auto plainly = [&](Atom row, Atom column) {
-    return load_value(context, arrays::place_at(context, matrix, {row, column})).number();
+  const auto plainly = [&](Atom row, Atom first, std::int64_t k) {
+    return load_value(context, arrays::place_at(context, matrix, {row, code.add(first, Atom::integer(k))}))
+        .number();
   };
-  const auto nearest = [&](Atom position, int axis) {
-    return code.binary(Op::Min, position, code.sub(tile.extents[axis], Atom::integer(1)));
+  const auto nearest = [&](Atom position, Atom extent) {
+    return code.binary(Op::Min, position, code.sub(extent, Atom::integer(1)));
   };
-  const auto clamped = [&](Atom row, Atom column) { return plainly(nearest(row, 0), nearest(column, 1)); };
-  const auto zeros = [&](Atom /*row*/, Atom /*column*/) { return zero_of(tile.type()); };
+  const auto in_runs = [&](Atom position) { return code.binary(Op::FloorDiv, position, Atom::integer(run)); };
+  const auto by_runs = [&](Atom row, Atom first, std::int64_t k) {
+    const Atom own = nearest(in_runs(first), in_runs(tile.extents[1]));
+    return plainly(nearest(row, tile.extents[0]), code.mul(own, Atom::integer(run)), k);
+  };
+  const auto by_elements = [&](Atom row, Atom first, std::int64_t k) {
+    return plainly(nearest(row, tile.extents[0]), nearest(code.add(first, Atom::integer(k)), tile.extents[1]),
+                   0);
+  };
+  const auto zeros = [&](Atom /*row*/, Atom /*first*/, std::int64_t /*k*/) { return zero_of(tile.type()); };
+  const auto partly = [&] {
+    return choose(
+        context, is_whole_runs(code, tile.extents[1], run), [&] { return take(by_runs, Frequency::Rare); },
+        [&] { return take(by_elements, Frequency::Rare); });
+  };
   const auto at_edge = [&] {
     return choose(
         context, code.equal(code.binary(Op::Min, tile.extents[0], tile.extents[1]), Atom::integer(0)),
-        [&] { return take(zeros, Frequency::Rare); }, [&] { return take(clamped, Frequency::Rare); });
+        [&] { return take(zeros, Frequency::Rare); }, partly);
   };
   Cells cells;
   access_jointly(context, matrix, [&] {
@@ -113,31 +134,39 @@ Tile load(Context& context, const View& view, Capacity capacity, Key salt) {
   tile.site = mix(tile.site, salt);
   const std::optional<Need> need = state_of(context).survey.is_done ? need_of(context, tile) : Need();
   const bool is_wide_float = tile.type().is_float() && size_of(tile.dtype) > ir::tiles::kElementBytes;
-  if (need && (need->use == Use::TensorCores ||
-               (need->use == Use::MultiplyAdds && need->axis == 1 && is_wide_float))) {
-    fetch_panels(context, tile, matrix);
+  if (need && (need->use == Use::TensorCores || (need->use == Use::MultiplyAdds && is_wide_float))) {
+    fetch_panels(context, tile, matrix, is_wide_float ? need->axis : 1);
     return tile;
   }
   if (need) {
     add_buffer(context, tile, need->axis, 1);
-    read_matrix(context, matrix, tile, [&](const ElementReader& read, Frequency frequency) {
-      fill_buffer(context, tile, read, frequency);
-      return Cells();
-    });
+    read_matrix(context, matrix, tile, std::gcd(capacity[1], kGroup),
+                [&](const ElementReader& read, Frequency frequency) {
+                  fill_buffer(context, tile, read, frequency);
+                  return Cells();
+                });
     return tile;
   }
   tile.registers = distribution_for(context, capacity);
   require_room(context, tile, *tile.registers);
-  tile.cells = read_matrix(context, matrix, tile, [&](const ElementReader& read, Frequency /*frequency*/) {
-    const Coordinates columns = readable_coordinates(context, tile.registers->back());
-    Cells cells;
-    for (const Coordinate& row : readable_coordinates(context, tile.registers->front())) {
-      for (const Coordinate& column : columns) {
-        cells.push_back(read(row.value(code), column.value(code)));
-      }
-    }
-    return cells;
-  });
+  const std::int64_t run = tile.registers->back().run();
+  const auto last_run = [&](Atom start) {
+    const Atom number = code.binary(Op::FloorDiv, start, Atom::integer(run));
+    return code.mul(code.binary(Op::Min, number, Atom::integer(capacity[1] / run - 1)), Atom::integer(run));
+  };
+  tile.cells =
+      read_matrix(context, matrix, tile, run, [&](const ElementReader& read, Frequency /*frequency*/) {
+        const Coordinates columns = coordinates_of(context, tile.registers->back());
+        Cells cells;
+        for (const Coordinate& row : readable_coordinates(context, tile.registers->front())) {
+          for (std::int64_t j = 0; j < std::ssize(columns); ++j) {
+            const Coordinate& first = columns[j - j % run];
+            const Atom start = first.value(code);
+            cells.push_back(read(row.value(code), first.may_overshoot ? last_run(start) : start, j % run));
+          }
+        }
+        return cells;
+      });
   return tile;
 }
 
@@ -217,8 +246,8 @@ using Writer = std::function<void(const View& element, const Number& value)>;
 /// `matrix` has an extent of 1 wherever the tile's capacity is.
 void write_cells(Context& context, const View& matrix, const Tile& tile, const Writer& write) {
   Code& code = context.code();
-  const auto within = [&](Extents limits) {
-    for_own_cells(context, *tile.registers, limits,
+  const auto within = [&](Extents limits, std::int64_t run) {
+    for_own_cells(context, *tile.registers, limits, run,
                   [&](const Coordinate& row, const Coordinate& column, std::size_t cell) {
                     write(arrays::place_at(context, matrix, {row.value(code), column.value(code)}),
                           tile.cells[cell]);
@@ -227,10 +256,9 @@ void write_cells(Context& context, const View& matrix, const Tile& tile, const W
   const Extents all{Atom::integer(tile.capacity[0]), Atom::integer(tile.capacity[1])};
   const Extents limits{code.binary(Op::Min, matrix.shape[0], all[0]),
                        code.binary(Op::Min, matrix.shape[1], all[1])};
-  const bool is_one_cell = tile.cells.size() == 1;
+  const std::int64_t run = tile.registers->back().run();
   when(
-      context, is_one_cell ? Atom::boolean(false) : reaches_capacity(code, limits, tile.capacity),
-      [&] { within(all); }, [&] { within(limits); });
+      context, is_whole_runs(code, limits[1], run), [&] { within(limits, run); }, [&] { within(limits, 1); });
 }
 
 /// The axes that the tile broadcasts along become loops.

@@ -93,6 +93,8 @@ class FactWriter : public Rewriter {
       bind(inst.result(), query(inst));
     } else if (info(inst.op).shape == Shape::Compare && verdict != 0) {
       bind(source()[id].result(), out().boolean(verdict == Proofs::kTrue));
+    } else if (inst.op == Op::Lt && inst.hints.natural && source().constant(inst.operands[1]) == Word{0}) {
+      bind(source()[id].result(), out().boolean(false));
     } else if (inst.op == Op::Call && helpers_need_counts_) {
       Values arguments = map(inst.operands);
       arguments.insert(arguments.end(), counts_.begin(), counts_.end());

@@ -22,6 +22,9 @@ constexpr std::int64_t kMaxBodySize = 240;
 constexpr std::int64_t kMaxBatchedBodySize = 480;
 constexpr std::int64_t kMaxWidenedBodySize = 2400;
 constexpr std::int64_t kGroupsInLongLoop = 24;
+constexpr std::size_t kFewestSums = 8;
+/// Of 4, 8 and 16, this was the fastest for its size. A group that is the whole loop spills registers.
+constexpr std::int64_t kLargestProductGroup = 8;
 constexpr std::int64_t kSmallFactor = std::int64_t{1} << 20;
 
 struct LoopSplit {
@@ -200,23 +203,42 @@ class Splitter : public Rewriter {
     return sampled(2) > 0 && sampled(0) >= 0 && sampled(1) > 0 ? (sampled(1) - sampled(0)) / sampled(2) : 0;
   }
 
+  /// The constant that a loop's stop was limited to, as that of a product of tiles is, or 0.
+  std::int64_t limit_of(ValueId stop) const {
+    if (const Inst* least = source().defined_by(stop, Op::Min)) {
+      return std::max(limit_of(least->operands[0]), limit_of(least->operands[1]));
+    }
+    return static_cast<std::int64_t>(source().constant(stop).value_or(0));
+  }
+
+  /// How often a loop that only adds to sums by multiply-adds goes round when it is not cut short, or 0.
+  /// The more of it is written out, the wider are its loads, and the better its registers can be chosen.
+  std::int64_t depth_of_product(const Inst& loop) const {
+    const auto is_sum = [&](ValueId next) { return source().defined_by(next, Op::Fma) != nullptr; };
+    const Values& carried = source().exit_of(loop.regions[0]).operands;
+    const bool is_product = carried.size() >= kFewestSums && std::ranges::all_of(carried, is_sum) &&
+                            source().constant(loop.operands[2]) == Word{1};
+    return is_product ? limit_of(loop.operands[1]) : 0;
+  }
+
   void choose_group(const Inst& loop, std::int64_t size, LoopSplit& split) const {
     const Linear span = forms_[loop.operands[1]].plus(forms_[loop.operands[0]], -1);
     const Linear& step = forms_[loop.operands[2]];
     const bool counted = span.terms.empty() && step.terms.empty() && loop.hints.narrow && span.constant > 0 &&
                          step.constant > 0;
     const std::int64_t trips = counted ? (span.constant - 1) / step.constant + 1 : 0;
+    const std::int64_t depth = copies_ == 1 ? depth_of_product(loop) : 0;
     // A large group must not leave too much to the slow loop.
-    const std::int64_t largest =
-        copies_ > 1 ? 4 : std::max<std::int64_t>(4, sampled_trips(loop) / kGroupsInLongLoop);
-    // A product of tiles reads four neighbours along its loop at once.
-    const bool may_be_product =
-        std::ranges::any_of(module().allocations, &Allocation::filled) && !loop.results.empty();
-    const bool batches = !split.batched.empty() || !split.speculated.empty() || may_be_product;
+    const std::int64_t largest = copies_ > 1
+                                     ? 4
+                                     : std::max({std::int64_t{4}, sampled_trips(loop) / kGroupsInLongLoop,
+                                                 std::min(depth / 2, kLargestProductGroup)});
+    const bool batches = !split.batched.empty() || !split.speculated.empty();
+    const std::int64_t room =
+        depth > 0 ? kMaxWidenedBodySize : (batches ? kMaxBatchedBodySize : kMaxBodySize);
     for (const std::int64_t group : {16, 8, 4, 2}) {
       const bool exact = counted && trips % group == 0;
-      if (((exact && group <= 8) || group <= largest) &&
-          size * group <= (batches ? kMaxBatchedBodySize : kMaxBodySize) &&
+      if (((exact && group <= 8) || group <= largest) && size * group <= room &&
           size * group * copies_ <= kMaxWidenedBodySize) {
         split.group = group;
         split.exact = exact;

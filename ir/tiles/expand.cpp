@@ -1,6 +1,7 @@
 #include "ir/tiles/expand.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "ir/analysis/alignment.h"
@@ -173,6 +174,9 @@ class Expander : public Rewriter {
     }
     Values sums = emit_product(out(), allocations_, engine, thread(), {out(), warp_}, product,
                                inst.attribute_as<Type>());
+    if (&inst == fetches_under_) {
+      fetch_next_();
+    }
     if (engine == Engine::Groups) {
       // A product may take several instructions, and all but the last of this one must have ended.
       sums = await_products(sums, overlaps() ? 1 : 0);
@@ -209,24 +213,33 @@ class Expander : public Rewriter {
     }
   }
 
+  /// How far the loop has to go is more than `distance`.
+  ValueId goes_beyond(const Inst& loop, ValueId counter, ValueId distance) {
+    const bool falls = static_cast<std::int64_t>(made().constant(map(loop.operands[2])).value_or(0)) < 0;
+    const ValueId rest = out().binary(Op::Sub, map(loop.operands[1]), counter);
+    return falls ? out().binary(Op::Lt, rest, distance) : out().binary(Op::Lt, distance, rest);
+  }
+
   /// Starts the fetches of the iteration that is `lead` after that of `counter`, if there is one. Either way
   /// it makes one group of copies.
   void fetch_ahead(const Inst& loop, const Ring& ring, ValueId counter, ValueId lead, ValueId slot) {
-    const ValueId stop = map(loop.operands[1]);
-    const ValueId step = map(loop.operands[2]);
-    const bool falls = static_cast<std::int64_t>(made().constant(step).value_or(0)) < 0;
     const Hints small{.narrow = loop.hints.narrow && loop.hints.natural};
-    const ValueId distance = out().binary(Op::Mul, lead, step);
-    const ValueId rest = out().binary(Op::Sub, stop, counter);
+    const ValueId distance = out().binary(Op::Mul, lead, map(loop.operands[2]));
+    Values rebound{counter_of(source(), loop)};
+    for (const InstId id : ring.early) {
+      rebound.insert(rebound.end(), source()[id].results.begin(), source()[id].results.end());
+    }
+    const Values own = map(rebound);
     const InstId scope = out().open_scope();
     out().fill(out().region_of(scope), [&] {
-      require(falls ? out().binary(Op::Lt, rest, distance) : out().binary(Op::Lt, distance, rest), scope);
+      require(goes_beyond(loop, counter, distance), scope);
       bind(counter_of(source(), loop), out().hinted(Op::Add, counter, distance, small));
       for (const InstId id : ring.early) {
         run_early(id, ring, slot, scope);
       }
       out().break_to(scope);
     });
+    bind(rebound, own);
     out().set_location(loop.location);
     out().effect(Op::CommitCopies);
   }
@@ -283,7 +296,13 @@ class Expander : public Rewriter {
       };
       out().effect(Op::AwaitCopies, {}, lead - 1);
       meet();
-      fetch_ahead(loop, ring, params[0], out().integer(lead), slot_at(ring, later(lead)));
+      fetch_next_ = [&] {
+        fetch_ahead(loop, ring, params[0], out().integer(lead), slot_at(ring, later(lead)));
+      };
+      fetches_under_ = first_group_product(loop, ring);
+      if (fetches_under_ == nullptr) {
+        fetch_next_();
+      }
       bind(old_params, params);
       ring_ = &ring;
       slot_ = slot_at(ring, stage);
@@ -291,12 +310,33 @@ class Expander : public Rewriter {
       ring_ = nullptr;
       if (!out().closed()) {
         await_copies();
+        await_last_product(loop, ring, params[0]);
         carried.push_back(later(1));
         out().continue_to(fresh, carried);
       }
     });
     bind(loop.results, Values(made()[fresh].results));
     finish_ring(loop, ring);
+  }
+
+  /// The product, if any, that has started before an iteration starts its copies, and hides their cost.
+  const Inst* first_group_product(const Inst& loop, const Ring& ring) const {
+    for (const InstId id : source()[loop.regions[0]].insts) {
+      if (const Inst& inst = source()[id]; inst.op == Op::Product) {
+        return ring.only_reads && ring.overlapped.empty() && engine_of(inst) == Engine::Groups ? &inst
+                                                                                               : nullptr;
+      }
+    }
+    return nullptr;
+  }
+
+  // The wait after the loop is not enough. Where the sums may also be the zeros of a loop that never ran,
+  // NVIDIA's assembler moves their first use to the loop's exit, which is before that wait.
+  void await_last_product(const Inst& loop, const Ring& ring, ValueId counter) {
+    if (!ring.overlapped.empty()) {
+      out().when(out().unary(Op::Not, goes_beyond(loop, counter, map(loop.operands[2]))),
+                 [&] { await_products({}, 0); });
+    }
   }
 
   void finish_ring(const Inst& loop, const Ring& ring) {
@@ -326,6 +366,8 @@ class Expander : public Rewriter {
   bool has_pending_copies_ = false;
   const Ring* ring_ = nullptr;  ///< Of the loop whose body is being written.
   ValueId slot_;
+  std::function<void()> fetch_next_;
+  const Inst* fetches_under_ = nullptr;
 };
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace {
 
 using Action = std::function<void()>;
 
+constexpr std::int64_t kSectorBytes = 32;
+
 class Fetcher {
  public:
   Fetcher(NumberingBuilder& out, Small thread, const Fetch& fetch, Type type, ValueId buffer)
@@ -35,7 +37,15 @@ class Fetcher {
       either(both(moves_chunks, is_full), [&] { load_all(); }, by_elements);
       return;
     }
-    either(moves_chunks, [&] { either(is_full, [&] { copy_all(); }, [&] { copy_edge(); }); }, by_elements);
+    const auto by_chunks = [&] { either(is_full, [&] { copy_all(); }, [&] { copy_edge(); }); };
+    if (!panels_.is_plain() || fetch_.alignment < size_) {
+      either(moves_chunks, by_chunks, by_elements);
+      return;
+    }
+    const bool turns = out_.function().constant(from_.line_stride) == size_;
+    either(moves_chunks, by_chunks, [&] {
+      either(both(is_full, out_.boolean(turns)), [&] { copy_turned(); }, [&] { copy_elements(turns); });
+    });
   }
 
  private:
@@ -101,9 +111,13 @@ class Fetcher {
     });
   }
 
+  void copy(ValueId to, ValueId from, ValueId bytes, std::int64_t width) {
+    out_.effect(Op::Copy, {to, from, bytes, out_.integer(width)});
+  }
+
   void copy_all() {
     for_own_chunks([&](ValueId to, ValueId from, Small /*line*/, Small /*place*/) {
-      out_.effect(Op::Copy, {to, from, out_.integer(kVectorBytes, Type::I32)});
+      copy(to, from, out_.integer(kVectorBytes, Type::I32), kVectorBytes);
     });
   }
 
@@ -111,7 +125,51 @@ class Fetcher {
     for_own_chunks([&](ValueId to, ValueId from, Small line, Small place) {
       const Small left(out_, out_.hinted(Op::Sub, from_.length, place.at_most(from_.length), kSmallCount));
       const ValueId bytes = out_.convert(left.at_most(chunk_) * size_, Type::I32);
-      out_.effect(Op::Copy, {to, from, out_.select(line < from_.lines, bytes, out_.integer(0, Type::I32))});
+      copy(to, from, out_.select(line < from_.lines, bytes, out_.integer(0, Type::I32)), kVectorBytes);
+    });
+  }
+
+  ValueId source_of(Small line, Small place) {
+    return advance(advance(from_.pointer, from_.offset),
+                   out_.binary(Op::Add, times(line, from_.line_stride), times(place, from_.place_stride)));
+  }
+
+  /// The lines that lanes take together where it is lines that are neighbours in the array. They then read
+  /// whole sectors, and write to different banks.
+  std::int64_t lines_of_lanes() const {
+    return std::min({panels_.lines & -panels_.lines, kSectorBytes / size_, fetch_.threads});
+  }
+
+  void copy_turned() {
+    const std::int64_t down = lines_of_lanes();
+    const std::int64_t across = fetch_.threads / down;
+    const Small line = thread_ % down;
+    const Small place = thread_ / down;
+    const ValueId to = advance(buffer_, panels_.offset_of({line}, {place}).base * size_);
+    ValueId from = source_of(line, place);
+    for (std::int64_t j = 0; j < panels_.length; j += across) {
+      const auto copy_column = [&] {
+        for (std::int64_t i = 0; i < panels_.lines; i += down) {
+          copy(advance(to, out_.integer((i * panels_.pitch() + j) * size_)),
+               advance(from, out_.integer(i * size_)), out_.integer(size_, Type::I32), size_);
+        }
+      };
+      either(j + across <= panels_.length ? out_.boolean(true) : place < panels_.length - j, copy_column,
+             [] {});
+      from = advance(from, times(out_.integer(across), from_.place_stride));
+    }
+  }
+
+  void copy_elements(bool turns) {
+    const std::int64_t down = turns ? lines_of_lanes() : 1;
+    const ValueId count = out_.integer(panels_.lines * panels_.length);
+    out_.repeat(thread_, count, out_.integer(fetch_.threads), [&](ValueId counter) {
+      const Small index(out_, counter);
+      const Small line = index / (down * panels_.length) * down + index % down;
+      const Small place = index / down % panels_.length;
+      const ValueId is_inside = both(line < from_.lines, place < from_.length);
+      copy(advance(buffer_, panels_.offset_of({line}, {place}).base * size_), source_of(line, place),
+           out_.select(is_inside, out_.integer(size_, Type::I32), out_.integer(0, Type::I32)), size_);
     });
   }
 

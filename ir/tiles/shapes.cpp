@@ -17,7 +17,7 @@ std::int64_t most_warps(std::int64_t extent) {
 // The swizzle is linear in the bits, so each part has its own, and they meet only in the bits of `turns`.
 Split Panels::offset_of(const Split& line, const Split& place) const {
   if (is_plain()) {
-    return {line.base * length + place.base, line.offset * length + place.offset};
+    return {line.base * pitch() + place.base, line.offset * pitch() + place.offset};
   }
   constexpr std::int64_t kAllBanks = 64;
   const std::int64_t turns = width() / chunk();

@@ -29,17 +29,18 @@ struct Split {
 ///
 /// For tensor cores it is whole pieces, and is cut into *panels* of up to 64 elements of each line. Within a
 /// panel, the chunks of a line change places by the line's number, so that eight lines meet all the banks.
-/// With wider elements it is one plain panel.
+/// With wider elements it is one plain panel, and a chunk is left between long lines to the same end.
 struct Panels {
   std::int64_t lines = 0;
   std::int64_t length = 0;
   std::int64_t element_bytes = kElementBytes;
 
   bool is_plain() const { return element_bytes != kElementBytes; }
-  /// These two count elements.
+  /// These three count elements.
   std::int64_t chunk() const { return kVectorBytes / element_bytes; }
-  std::int64_t width() const { return is_plain() ? length : std::min<std::int64_t>(length & -length, 64); }
-  std::int64_t bytes() const { return lines * length * element_bytes; }
+  std::int64_t width() const { return std::min<std::int64_t>(length & -length, 64); }
+  std::int64_t pitch() const { return is_plain() && length % (8 * chunk()) == 0 ? length + chunk() : length; }
+  std::int64_t bytes() const { return lines * pitch() * element_bytes; }
   /// In elements. Here the two parts may have bits in common.
   Split offset_of(const Split& line, const Split& place) const;
 };

@@ -16,7 +16,6 @@ using ir::Op;
 using ir::Word;
 using Lanes = TensorCores::Lanes;
 
-constexpr std::size_t kCopyBytes = 16;
 constexpr int kDepth = 16;
 constexpr Word kNan = 0x7FFFFFFF;
 
@@ -120,17 +119,17 @@ void TensorCores::perform(const ir::Inst& inst, Lanes lanes, std::uint32_t group
 
 void TensorCores::move_data(const ir::Inst& inst, const Word* words, int lane) {
   if (inst.op == Op::Copy) {
-    copies_[lane].push_back({at<std::byte>(words[0]), at<const std::byte>(words[1]), words[2]});
-    std::memset(copies_[lane].back().to, 0xFF, kCopyBytes);
+    copies_[lane].push_back({at<std::byte>(words[0]), at<const std::byte>(words[1]), words[2], words[3]});
+    std::memset(copies_[lane].back().to, 0xFF, words[3]);
   } else if (inst.op == Op::CommitCopies) {
     groups_[lane].push_back(std::exchange(copies_[lane], {}));
   }
   for (; inst.op == Op::AwaitCopies && std::ssize(groups_[lane]) > inst.attribute;
        groups_[lane].pop_front()) {
-    for (const auto& [to, from, bytes] : groups_[lane].front()) {
+    for (const auto& [to, from, bytes, width] : groups_[lane].front()) {
       // A GPU would end the context.
-      if ((reinterpret_cast<Word>(to) | reinterpret_cast<Word>(from)) % kCopyBytes == 0) {
-        std::fill(std::copy_n(from, bytes, to), to + kCopyBytes, std::byte{0});
+      if ((reinterpret_cast<Word>(to) | reinterpret_cast<Word>(from)) % width == 0) {
+        std::fill(std::copy_n(from, bytes, to), to + width, std::byte{0});
       }
     }
   }

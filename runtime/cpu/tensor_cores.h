@@ -29,6 +29,7 @@ class TensorCores {
     std::byte* to;
     const std::byte* from;
     std::size_t bytes;
+    std::size_t width;  ///< Zeros follow up to this.
   };
   using Reads = std::vector<std::pair<const std::uint16_t*, std::uint16_t>>;
 

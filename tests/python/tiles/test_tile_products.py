@@ -128,6 +128,30 @@ def test_each_swizzle_either_way_round(side, layouts):
     check(product, 1, 128, a, b, np.zeros((64, side), np.float32), 64, side, side, tuning="gpu")
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_wide_floats_are_copied_ahead_whatever_their_strides(layout):
+    rng, dtype = np.random.default_rng(0), np.float64 if layout in LAYOUTS[1::2] else np.float32
+    args = (
+        matrix(rng, (32, 75), dtype, layout),
+        matrix(rng, (75, 40), dtype, layout),
+        np.zeros((32, 40), dtype),
+    )
+    check(product, 1, 64, *args, 32, 40, 16, tuning="gpu")
+    assert "copied ahead of their use" in cp.kernel(product)[1, 64].explain(*args, 32, 40, 16, arch="sm_80")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [bfloat16, np.float32])
+@pytest.mark.parametrize(
+    ("block", "capacities"), [(256, (128, 256, 64)), (256, (256, 128, 32)), (128, (64, 64, 32))], ids=str
+)
+def test_the_last_step_of_a_long_loop_has_ended_before_its_sums_are_rounded(block, capacities, dtype):
+    """The length is too great to be compiled in, so for all that the assembler knows, the loop never runs."""
+    rng, (m, n, _) = np.random.default_rng(0), capacities
+    a, b = matrix(rng, (m, 1024), dtype), matrix(rng, (1024, n), dtype)
+    check(product, 1, block, a, b, np.zeros((m, n), bfloat16), *capacities)
+
+
 def test_the_bits_do_not_depend_on_tuning_or_strides():
     a, b = np.random.default_rng(0).normal(size=(2, 64, 200)).astype(np.float16)
     results = []

@@ -63,7 +63,7 @@ def test_gemm(options):
 
 
 @pytest.mark.parametrize("options", [{}, {"tuning": "gpu"}, {"sanitize": True}], ids=str)
-@pytest.mark.parametrize("length", [1000, 777])
+@pytest.mark.parametrize("length", [1000, 777, 776])
 def test_softmax(length, options):
     x = np.random.default_rng(2).normal(size=(3, length)).astype(np.float16)
     check(softmax, 3, 128, x, np.zeros(x.shape, np.float32), 1000, tolerance=1e-6, **options)
@@ -125,10 +125,18 @@ def test_an_iteration_has_one_barrier_and_stores_nothing(name):
 
 
 @pytest.mark.once
+def test_edges_and_spare_blocks_keep_their_wide_accesses():
+    a, b, c = (np.empty(shape, bfloat16) for shape in ((4000, 1000), (1000, 3000), (4000, 3000)))
+    text = cp.kernel(gemm)[(40, 16), 256].ptx(a, b, c, arch="sm_90")
+    assert ("st.global.v4" in text, bool(re.search(r"ld\.global\S*16", text))) == (True, False)
+    assert "ld.global.nc.v4" in cp.kernel(softmax)[4000, 128].ptx(c, c.copy(), 4096, arch="sm_90")
+
+
+@pytest.mark.once
 def test_a_card_with_too_little_shared_memory_is_named():
     launch, square = cp.kernel(gemm)[(2, 1), 256], np.empty((256, 256), np.float32)
     assert "fma.rn.f32" in launch.ptx(square, square, square.copy(), arch="sm_120")
-    with pytest.raises(cp.CompileError, match="98304 bytes .* limit of 65536 bytes a block on sm_75"):
+    with pytest.raises(cp.CompileError, match="100352 bytes .* limit of 65536 bytes a block on sm_75"):
         launch.ptx(square, square, square.copy(), arch="sm_75")
 
 
