@@ -32,6 +32,7 @@
 #include "ir/passes/poll.h"
 #include "ir/passes/promote_locals.h"
 #include "ir/passes/prune.h"
+#include "ir/passes/rebase_loops.h"
 #include "ir/passes/refill_lanes.h"
 #include "ir/passes/saturate_counts.h"
 #include "ir/passes/simplify.h"
@@ -148,6 +149,7 @@ constexpr Pass kPreparation[] = {
 constexpr Pass kBeforeLanes[] = {
     {"simplify", always, run_simplify},
     {"prune", always, prune_variant},
+    {"rebase-loops", always, [](const Job& job) { rebase_loops(job.module); }},
     {"unroll", always, run_unroll},
     {"prune", always, prune_variant},
     {"keep-elements", always, run_keep},
