@@ -8,7 +8,7 @@ from tree import block, expression, statement
 class Idioms(Statements):
     def idiom_forms(self):
         forms = {self._crowded: 8, self._registers: 6, self._store_in_each_arm: 6, self._row: 6}
-        return forms | {self._interpolation: 6, self._trial_division: 2, self._search: 5}
+        return forms | {self._interpolation: 6, self._trial_division: 2, self._search: 5, self._window: 6}
 
     def _crowded(self, scope, _nesting):
         """Many threads update a few cells."""
@@ -106,3 +106,21 @@ class Idioms(Statements):
         )
         use = self.update(scope, expression("int64", f"int64({k})"))
         return statement(f"{k} = {{}} % 3\n{self.rng.choice(loops)}\n{{}}", self.small(scope, 1), use)
+
+    def _window(self, scope, _nesting):
+        """A loop over the neighbours of a thread's own element."""
+        k, own, reach = self.fresh("k"), scope.varying[0], self.rng.choice(("1", "2", "m", "n % 5", "m - 3"))
+        bounds = (
+            f"{own} - ({reach}), {own} + {reach} + 1",
+            f"{own}, {own} + {reach}, {self.rng.choice((1, 2, 3))}",
+            f"{own} + {reach}, {own} - 2, -1",
+            f"max({own} - ({reach}), 0), min({own} + {reach} + 1, len(rows))",
+        )
+        use = self.update(scope, expression(self.row_type, f"rows[{k}, 0]"))
+        body = [statement(f"if 0 <= {k} < len(rows):\n{{}}", block([use]))]
+        if self.chance(0.3):
+            body.append(
+                statement(f"if {{}}:\n    {self.rng.choice(('break', 'continue'))}", self.condition(scope))
+            )
+            body.append(self.update(scope, expression("int64", f"int64({k})")))
+        return statement(f"for {k} in range({self.rng.choice(bounds)}):\n{{}}", block(body))

@@ -215,6 +215,36 @@ def test_rows(function, columns):
     compare(function, (2, 128), make)
 
 
+# Windows.
+
+
+def clamped_window(x, r, out):
+    """threads are widened"""
+    i = cuda.grid(1)
+    if i < len(x):
+        total = np.float32(0)
+        for k in range(max(i - r, 0), min(i + r + 1, len(x))):
+            total = total / 2 + x[k]
+        out[i] = total
+
+
+def falling_window(x, r, out):
+    """threads are widened"""
+    i = cuda.grid(1)
+    if i < len(x):
+        total = np.float32(0)
+        for k in range(i + 2, i - 3, -1):
+            if 0 <= k < len(x):
+                total = total / 2 + r * x[k]
+        out[i] = total
+
+
+@named(clamped_window, falling_window)
+def test_windows(function):
+    makers = (lambda rng, r=r: (floats(rng, N), r, floats(rng, N)) for r in (3, 5, 0, -2, 2 * N))
+    compare(function, (11, 128), *makers)
+
+
 # Indices that are tested once.
 
 
