@@ -218,7 +218,6 @@ constexpr Pass kSpecialization[] = {
     {"split-loops", tuned_one_to_one, run_split},
     {"test-indices", tuned_one_to_one, [](const Job& job) { test_indices(job.module, job.result.remarks); }},
     {"prune", tuned_for_gpu, prune_variant},
-    {"join-checks", tuned_with_checks, [](const Job& job) { join_checks(job.module); }},
     {"merge-accesses", tuned_for_gpu, [](const Job& job) { merge_accesses(job.module); }},
     {"spread-banks", tuned_in_blocks, [](const Job& job) { spread_banks(job.module, job.result.remarks); }},
     {"divide", on_gpu, [](const Job& job) { divide_by_multiplying(job.module); }},
@@ -232,6 +231,7 @@ constexpr Pass kSpecialization[] = {
      }},
     {"combine-atomics", tuned_for_gpu, run_combine},
     {"promote-locals", may_promote, run_promote},
+    {"join-checks", tuned_with_checks, [](const Job& job) { join_checks(job.module); }},
     {"poll", always, [](const Job& job) { add_polls(job.module); }},
     {"clear-shared", always,
      [](const Job& job) {

@@ -3,6 +3,8 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Linker/Linker.h>
 
 #include <array>
@@ -10,6 +12,7 @@
 
 #include "codegen/emit/support.h"
 #include "codegen/nvptx/powers.h"
+#include "ir/analysis/nesting.h"
 #include "ir/diagnostic.h"
 
 asm(".pushsection .rodata\n"
@@ -93,6 +96,37 @@ void pair_sines(llvm::Function* sine, llvm::Function* cosine) {
   }
 }
 
+/// Lifts calls out of loops while each is still one instruction. Their branches would keep them there.
+void hoist_calls(Unit& unit) {
+  for (llvm::Function& function : unit.module()) {
+    if (function.isDeclaration() && function.getName().starts_with(kPrefix)) {
+      function.setDoesNotAccessMemory();
+      function.setDoesNotThrow();
+      function.setWillReturn();
+      function.setSpeculatable();
+    }
+  }
+  unit.optimize("function(loop-mssa(licm<allowspeculation>))");
+}
+
+/// A sine ends in two multiply-adds that depend on the quadrant. LLVM would compute both and choose among the
+/// halves of the results, where the assembler puts each under a predicate.
+void keep_conditional(llvm::Function* function) {
+  if (function == nullptr) {
+    return;
+  }
+  for (llvm::BasicBlock& block : *function) {
+    auto* call = llvm::dyn_cast<llvm::CallInst>(&block.front());
+    if (call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::nvvm_fma_rn_d && block.size() == 2) {
+      call->setCalledOperand(llvm::InlineAsm::get(call->getFunctionType(), "fma.rn.f64 $0, $1, $2, $3;",
+                                                  "=d,d,d,d",
+                                                  /*hasSideEffects=*/false));
+      call->setDoesNotAccessMemory();
+      call->addFnAttr(llvm::Attribute::WillReturn);
+    }
+  }
+}
+
 void make_private(llvm::Module& module) {
   for (llvm::Function& function : module) {
     const bool is_entry = function.getCallingConv() == llvm::CallingConv::PTX_Kernel;
@@ -144,6 +178,9 @@ bool link_libdevice(Unit& unit, int sm) {
   if (llvm::none_of(module, is_wanted)) {
     return false;
   }
+  if (ir::Nesting(unit.source().kernel()).whole().has_loop) {
+    hoist_calls(unit);
+  }
   pair_sines(module.getFunction("__nv_sin"), module.getFunction("__nv_cos"));
   pair_sines(module.getFunction("__nv_sinf"), module.getFunction("__nv_cosf"));
   const llvm::StringRef bitcode(cudapy_libdevice_begin, cudapy_libdevice_end - cudapy_libdevice_begin);
@@ -157,6 +194,8 @@ bool link_libdevice(Unit& unit, int sm) {
     ir::internal_error("cannot link libdevice");
   }
   answer_reflection(module, sm, has_nvccs_fastmath(unit.source()));
+  keep_conditional(module.getFunction("__nv_sin"));
+  keep_conditional(module.getFunction("__nv_cos"));
   make_private(module);
   return true;
 }

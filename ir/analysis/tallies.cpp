@@ -158,10 +158,13 @@ class TallyFinder {
     return true;
   }
 
+  /// A bin that is computed from a float follows no order either.
   bool comes_from_data(ValueId value) {
     if (!data_) {
-      data_.emplace(kernel_, nesting_,
-                    [](const Inst& inst) -> Dependence::Mask { return has(inst.op, Effect::Reads) ? 1 : 0; });
+      data_.emplace(kernel_, nesting_, [&](const Inst& inst) -> Dependence::Mask {
+        const bool bins = inst.op == Op::Convert && is_float(kernel_.type_of(inst.operands[0]));
+        return bins || has(inst.op, Effect::Reads) ? 1 : 0;
+      });
     }
     return data_->of(value) != 0;
   }

@@ -26,6 +26,8 @@ constexpr std::size_t kFewestSums = 8;
 /// Of 4, 8 and 16, this was the fastest for its size. A group that is the whole loop spills registers.
 constexpr std::int64_t kLargestProductGroup = 8;
 constexpr std::int64_t kSmallFactor = std::int64_t{1} << 20;
+/// A group of steps past this still fits 32 bits.
+constexpr std::int64_t kMaxNarrowedBound = (std::int64_t{1} << 31) - 32 * kSmallFactor;
 
 struct LoopSplit {
   std::int64_t group = 1;  ///< Iterations at a time.
@@ -67,7 +69,10 @@ class Splitter : public Rewriter {
             {inst.location, "the loads of " + std::to_string(split.group) + " iterations are made together"});
       }
       const InstId after = out().open_scope();
-      out().fill(out().region_of(after), [&] { out().break_to(after, write_loops(id, split, after)); });
+      out().fill(out().region_of(after), [&] {
+        out().break_to(after,
+                       may_narrow(inst) ? write_narrowed(id, split, after) : write_loops(id, split, after));
+      });
       bind(inst.results, add_results_like(after, inst.results));
     } else {
       copy(id, inst);
@@ -84,6 +89,11 @@ class Splitter : public Rewriter {
     }
     const Linear& step = forms_[loop.operands[2]];
     return loop.hints.narrow || (step.terms.empty() && step.constant < kSmallFactor);
+  }
+
+  /// Bounds that come from data need 64 bits in principle, and hardly ever in fact.
+  bool may_narrow(const Inst& loop) const {
+    return !loop.hints.narrow && !sampled_[loop.operands[1].index] && forms_[loop.operands[2]].terms.empty();
   }
 
   bool is_outside(InstId loop, ValueId value) const {
@@ -309,27 +319,54 @@ class Splitter : public Rewriter {
   /// Returns the results of the whole loop.
   Values write_loops(InstId id, const LoopSplit& split, InstId after) {
     const Inst& loop = source()[id];
-    const Hints narrow{.narrow = loop.hints.narrow};
+    const Values rest = write_fast_loop(id, loop.hints, split, may_run_fast(loop, split), after);
+    const bool finished =
+        split.exact && split.tested.empty() && split.clamped.empty() && split.speculated.empty();
+    return finished ? Values(rest.begin() + 3, rest.end()) : copy_loop(id, rest, loop.hints, after);
+  }
+
+  /// The same, but if the bounds are small, both loops count in 32 bits and leave out what was tested.
+  Values write_narrowed(InstId id, const LoopSplit& split, InstId after) {
+    const Inst& loop = source()[id];
+    ValueId all = may_run_fast(loop, split);
+    for (std::size_t end = 0; end < 2; ++end) {
+      const ValueId raised = out().binary(Op::Add, map(loop.operands[end]), out().integer(kSmallFactor));
+      all = out().binary(Op::And, all, is_below(raised, out().integer(kMaxNarrowedBound), Type::U64));
+    }
+    out().when(all, [&] {
+      const Hints hints{.narrow = true, .natural = loop.hints.natural, .regular = true};
+      const Values rest = write_fast_loop(id, hints, split, out().boolean(true), after);
+      const LoopSplit singly{.tested = split.tested};
+      split_ = &singly;
+      out().break_to(after, copy_loop(id, rest, hints, after));
+      split_ = nullptr;
+    });
+    return copy_loop(id, map(loop.operands), loop.hints, after);
+  }
+
+  /// Returns the operands of a loop that does what is left.
+  Values write_fast_loop(InstId id, Hints hints, const LoopSplit& split, ValueId may_run, InstId after) {
+    const Inst& loop = source()[id];
+    const Hints narrow{.narrow = hints.narrow};
     Values operands = map(loop.operands);
     const ValueId start = operands[0];
     const ValueId step = operands[2];
     // A wide counter could wrap after the last iteration, so that one is left to the other loop.
     const ValueId margin =
         out().hinted(Op::Mul, step, out().integer(split.group - (narrow.narrow ? 1 : 0)), narrow);
-    const ValueId least = out().integer(loop.hints.narrow ? INT32_MIN : INT64_MIN);
+    const ValueId least = out().integer(hints.narrow ? INT32_MIN : INT64_MIN);
     const ValueId floor = loop.hints.natural ? start : out().hinted(Op::Add, margin, least, narrow);
     const ValueId last_start =
         out().hinted(Op::Sub, out().hinted(Op::Max, operands[1], floor, narrow), margin, narrow);
-    const ValueId stop = out().value(
-        {.op = Op::Select, .hints = narrow, .operands = {may_run_fast(loop, split), last_start, start}},
-        Type::I64);
+    const ValueId stop =
+        out().value({.op = Op::Select, .hints = narrow, .operands = {may_run, last_start, start}}, Type::I64);
 
     // The fast loop carries, last, the counter at which the other takes over.
     Values initial(operands.begin() + 3, operands.end());
     initial.push_back(start);
     const InstId fast =
         out().open_for(start, stop, out().hinted(Op::Mul, step, out().integer(split.group), narrow), initial);
-    made()[fast].hints = loop.hints;
+    made()[fast].hints = hints;
     for (std::size_t i = 0; i < initial.size(); ++i) {
       const bool fits =
           i < loop.results.size() ? source()[carried_values(source(), loop)[i]].narrow : narrow.narrow;
@@ -343,9 +380,7 @@ class Splitter : public Rewriter {
     operands[0] = results.back();
     results.pop_back();
     std::ranges::copy(results, operands.begin() + 3);
-    const bool finished =
-        split.exact && split.tested.empty() && split.clamped.empty() && split.speculated.empty();
-    return finished ? results : copy_loop(id, operands, loop.hints, after);
+    return operands;
   }
 
   /// The results of the loads that one iteration makes early.
@@ -368,7 +403,7 @@ class Splitter : public Rewriter {
 
   void write_group(InstId id, const LoopSplit& split, InstId fast, ValueId step) {
     const Inst& loop = source()[id];
-    const Hints hints{.narrow = loop.hints.narrow, .natural = loop.hints.natural};
+    const Hints hints{.narrow = made()[fast].hints.narrow, .natural = loop.hints.natural};
     Values before = made()[out().region_of(fast)].params;
     const ValueId first = before.front();
     before = {before.begin() + 1, before.end() - 1};

@@ -12,7 +12,8 @@ namespace cudapy::ir {
 /// time, and leaves the rest to the loop as it was. The fast loop has no check on an index that follows the
 /// counter, since both ends are tested before it. If it writes nothing, its other indices are clamped, and a
 /// bad one hands the iterations back to the checked loop. So failures are reported as before. If the loop has
-/// branches, the loads of a group of iterations come first.
+/// branches, the loads of a group of iterations come first. Bounds of 64 bits that come from data are tested
+/// too, so that the fast loop can count in 32.
 ///
 /// `copies` is how many times the code will be multiplied afterwards.
 void split_loops(Module& module, const Sample& sample, std::int64_t copies, Remarks& remarks);

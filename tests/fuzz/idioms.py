@@ -8,7 +8,13 @@ from tree import block, expression, statement
 class Idioms(Statements):
     def idiom_forms(self):
         forms = {self._crowded: 8, self._registers: 6, self._store_in_each_arm: 6, self._row: 6}
-        return forms | {self._interpolation: 6, self._trial_division: 2, self._search: 5, self._window: 6}
+        return forms | {
+            self._interpolation: 6,
+            self._trial_division: 2,
+            self._search: 5,
+            self._window: 6,
+            self._segment: 5,
+        }
 
     def _crowded(self, scope, _nesting):
         """Many threads update a few cells."""
@@ -124,3 +130,15 @@ class Idioms(Statements):
             )
             body.append(self.update(scope, expression("int64", f"int64({k})")))
         return statement(f"for {k} in range({self.rng.choice(bounds)}):\n{{}}", block(body))
+
+    def _segment(self, scope, _nesting):
+        """A loop whose bounds are data, and may need 64 bits."""
+        k, first, own = self.fresh("k"), self.fresh("first"), scope.varying[0]
+        offset = self.rng.choice(("0", "0", "-3", "big % 2**33", "2**31 - 9"))
+        item = expression(self.row_type, f"rows[{own} % len(rows), {k} - {first}]")
+        length = f"int(ids[{own} % len(ids)]) % (rows.shape[1] + {2 if self.risks() else 1})"
+        return statement(
+            f"{first} = int(ids[0]) + {offset}\n"
+            f"for {k} in range({first}, {first} + {length}, {self.rng.choice((1, 1, 2))}):\n{{}}",
+            block([self.update(scope, item), self.update(scope, expression("int64", f"int64({k})"))]),
+        )

@@ -6,6 +6,7 @@
 
 #include "ir/analysis/alignment.h"
 #include "ir/analysis/flow.h"
+#include "ir/analysis/invariance.h"
 #include "ir/analysis/pressure.h"
 #include "ir/analysis/tallies.h"
 #include "ir/analysis/traits.h"
@@ -18,6 +19,8 @@ namespace {
 constexpr double kLoopWeight = 32;
 /// With more arithmetic than this for each access, memory does not bound the kernel.
 constexpr double kMaxWorkPerAccess = 80;
+/// Each lane would keep what its checks report in registers, and one thread alone can test them together.
+constexpr std::int64_t kMaxChecks = 7;
 constexpr std::int64_t kMaxWidenedSize = 12000;
 /// Words that the lanes may carry round a loop between them.
 constexpr std::int64_t kMaxCarriedWords = 64;
@@ -33,13 +36,15 @@ constexpr std::int64_t kLeastResidentThreads = 768;
 
 class Profile {
  public:
-  explicit Profile(const Module& module, std::map<InstId, Tally> tallies = {})
+  explicit Profile(const Module& module, std::map<InstId, Tally> tallies = {},
+                   std::vector<std::optional<Word>> sampled = {})
       : kernel_(module.kernel()),
         nesting_(kernel_),
         dependence_(kernel_, nesting_, lane_seed),
         forms_(kernel_),
         alignments_(module),
-        tallies_(std::move(tallies)) {
+        tallies_(std::move(tallies)),
+        sampled_(std::move(sampled)) {
     live_words = peak_registers(kernel_, [&](ValueId value) { return dependence_.of(value) != 0; });
     visit_region(Function::kBody, 1, 0, 0);
   }
@@ -53,6 +58,8 @@ class Profile {
   /// Loads, by the axes along which their addresses vary.
   std::array<double, 4> loads_varying{};
   std::int64_t size = 0;
+  std::int64_t checks = 0;
+  bool calls_library = false;
   std::int64_t widest_element = 1;
   std::int64_t carried_words = 0;
   std::int64_t live_words = 0;
@@ -74,6 +81,8 @@ class Profile {
           is_atomic(inst.op) && !is_gathered(id) && (dependence_.of(inst.operands[1]) & kAlongX) != 0;
       spoiled += scatters ? weight * kSpacedLanes : 0;
       size += own;
+      checks += may_fail(inst) ? 1 : 0;
+      calls_library = calls_library || inst.op == Op::Math;
       meets_apart = meets_apart || (inst.op == Op::Barrier && parted != 0) || inst.op == Op::BarrierReduce;
       work += weight * static_cast<double>(own);
       if ((inst.op == Op::Load || inst.op == Op::Store) && (parted & kAlongX) == 0) {
@@ -111,6 +120,20 @@ class Profile {
     carried_words = std::max(carried_words, words);
   }
 
+  /// What the offset gains from one thread to the next along x, through a stride that is not a constant.
+  Wide row_pitch(const Linear& offset) const {
+    for (const auto& [term, factor] : offset.terms) {
+      const Inst* product = sampled_.empty() || factor != 1 ? nullptr : kernel_.defined_by(term, Op::Mul);
+      for (int side = 0; product != nullptr && side < 2; ++side) {
+        const std::optional<Word> stride = sampled_[product->operands[1 - side].index];
+        if (stride && lane_axis(kernel_, product->operands[side]) == 0U) {
+          return number_of(Type::I64, *stride);
+        }
+      }
+    }
+    return 0;
+  }
+
   void visit_access(const Inst& inst, double weight) {
     const Dependence::Mask varies = dependence_.of(inst.operands[0]) | dependence_.of(inst.operands[1]);
     const std::int64_t element = byte_size(kernel_.type_of(inst.moved_value()));
@@ -128,7 +151,8 @@ class Profile {
       }
     }
     accesses += weight;
-    contended += bytes_along[0] > kCacheLineBytes / 2 || bytes_along[0] < -kCacheLineBytes / 2 ? weight : 0;
+    const Wide apart = bytes_along[0] + row_pitch(forms_[inst.operands[1]]) * inst.access.scale;
+    contended += apart > kCacheLineBytes / 2 || apart < -kCacheLineBytes / 2 ? weight : 0;
     loads_varying[varies] += inst.op == Op::Load ? weight : 0;
     const std::int64_t alignment = alignments_.of_address(inst.operands[0], others, inst.access.scale);
     const bool contiguous = !gathers && (bytes_along[0] == element || bytes_along[0] == -element);
@@ -165,6 +189,7 @@ class Profile {
   LinearForms forms_;
   Alignments alignments_;
   std::map<InstId, Tally> tallies_;
+  std::vector<std::optional<Word>> sampled_;  ///< The launch's invariants, if they are known.
   std::map<ValueId, std::set<std::pair<ValueId, std::int64_t>>> rows_;
 };
 
@@ -178,8 +203,10 @@ bool is_too_large(const Lanes& lanes, const Profile& profile, const Layout& layo
 }  // namespace
 
 Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sample, int processors) {
-  const Profile profile(module, find_tallies(module, sample, processors));
-  if ((profile.loops_part_along & kAlongX) != 0 || profile.work > kMaxWorkPerAccess * profile.accesses) {
+  const Profile profile(module, find_tallies(module, sample, processors),
+                        evaluate_invariants(module.kernel(), sample.params));
+  if ((profile.loops_part_along & kAlongX) != 0 || profile.checks > kMaxChecks ||
+      profile.work > kMaxWorkPerAccess * profile.accesses) {
     return {};
   }
   Lanes lanes = profile.joinable > profile.spoiled ? Lanes{.x = kVectorBytes / profile.widest_element}
@@ -187,6 +214,9 @@ Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sam
   if (layout.overshoots[1] && profile.shares_along_y && profile.loops_part_along == 0) {
     lanes.x = std::min<std::int64_t>(lanes.x, 8);
     lanes.y = profile.shares_in_loop ? 8 : 4;
+    if (profile.calls_library && profile.work > kMaxWorkPerSharedLoad * profile.accesses) {
+      lanes.y = 2;
+    }
   } else if (3 * profile.contended > profile.accesses) {
     return {};
   }

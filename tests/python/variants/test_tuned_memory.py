@@ -245,6 +245,31 @@ def test_windows(function):
     compare(function, (11, 128), *makers)
 
 
+# Loops whose bounds are data of 64 bits.
+
+
+def segment_sums(bounds, base, x, out):
+    i = cuda.grid(1)
+    if i < len(out):
+        total = 0
+        for k in range(bounds[i], bounds[i + 1]):
+            total = 3 * total % 1009 + x[k - base] + k % 7
+        out[i] = total
+
+
+def test_segments_near_and_far():
+    def segments(base, shift):
+        def make(rng):
+            bounds = np.cumsum(rng.integers(-2, 14, N + 1)) + 20
+            x = rng.integers(0, 99, bounds.max())
+            return bounds + base + shift, np.int64(base), x, np.zeros(N, np.int64)
+
+        return make
+
+    bases = (0, -(2**20) - 3000, 2**31 - 33 * 2**20 - 3000, 2**31 - 3000, 2**40)
+    compare(segment_sums, (11, 128), *(segments(base, shift) for base in bases for shift in (0, -300)))
+
+
 # Indices that are tested once.
 
 
