@@ -14,6 +14,7 @@
 #include "ir/passes/atomics/combine.h"
 #include "ir/passes/atomics/match.h"
 #include "ir/passes/atomics/merge.h"
+#include "ir/passes/atomics/neighbours.h"
 #include "ir/passes/batch_exits.h"
 #include "ir/passes/clear_locals.h"
 #include "ir/passes/clear_shared.h"
@@ -225,6 +226,8 @@ constexpr Pass kSpecialization[] = {
     {"saturate-counts", tuned_one_to_one, [](const Job& job) { saturate_counts(job.module); }},
     {"guard", not_widened, [](const Job& job) { guard_threads(job.module, job.facts.layout); }},
     {"merge-atomics", tuned_for_gpu, [](const Job& job) { merge_atomics(job.module); }},
+    {"pass-to-neighbours", tuned_freely,
+     [](const Job& job) { pass_to_neighbours(job.module, job.sample, job.target.processors); }},
     {"match-atomics", tuned_for_gpu,
      [](const Job& job) {
        match_atomics(job.module, job.sample, job.target.processors, job.result.remarks);
@@ -281,6 +284,7 @@ constexpr Order kOrders[] = {
     // Every thread of a block must come to its end, and none may have seen the others before.
     {"guard", "combine-atomics"},
     {"widen", "combine-atomics"},
+    {"merge-atomics", "pass-to-neighbours"},
     {"merge-atomics", "match-atomics"},
     {"match-atomics", "combine-atomics"},
     {"refill-lanes", "guard"},

@@ -84,6 +84,20 @@ class RoundPlanner {
     return rounds;
   }
 
+  /// For a kernel with checkpoints, whose loops are not unrolled and whose accesses are not joined.
+  void keep_atomic_in_loops(UpdateRound& round) const {
+    for (const Footprint* each : all_) {
+      const auto reads_it = [&](const Footprint* other) {
+        return !adds(other) && other->bytes.meets(each->bytes);
+      };
+      const Inst& inst = inst_of(each);
+      if (adds(each) && each->access.function == 0 && is_in_loop(each) && each->size >= 4 &&
+          inst.access.alignment >= each->size && std::ranges::none_of(all_, reads_it)) {
+        round.plain.erase(each->access.inst);
+      }
+    }
+  }
+
   void spare_clearings(const std::set<std::uint32_t>& spent, UpdateRound& round) const {
     for (auto each = all_.begin(); each != all_.end(); ++each) {
       const auto meets = [&](const Footprint* later) { return later->bytes.meets((*each)->bytes); };
@@ -344,6 +358,9 @@ Ownership::Verdict Ownership::judge(std::span<const Word> params, Dim3 threads, 
     round.gatherings = gatherings;
     round.groups = group_arrays(arrays);
     round.twins = find_twins(module_, params, round);
+  }
+  if (means.adds_without_waiting && find_traits(module_).uses_local) {
+    planner.keep_atomic_in_loops(verdict.rounds.back());
   }
   planner.spare_clearings(means.spent, verdict.rounds.back());
   for (const std::uint32_t param : verdict.rounds.size() == 1 ? means.unset : std::set<std::uint32_t>()) {

@@ -18,9 +18,11 @@ struct Means {
   std::map<std::uint32_t, Type> sums;  ///< The parameters that may be gathered.
   int cores = 0;                       ///< If each may have a copy of those.
   double fewest_additions = 0;         ///< That repay such copies.
-  bool is_steady = false;              ///< Those in f64 had better have the same bits each time.
-  std::set<std::uint32_t> unset;       ///< The shadows that stand for zeros, but whose memory is not set.
-  std::set<std::uint32_t> spent;       ///< Those that nothing reads after the launch.
+  /// As on a GPU, a thread need not wait for an atomic addition, though it would for a plain one's load.
+  bool adds_without_waiting = false;
+  bool is_steady = false;         ///< Those in f64 had better have the same bits each time.
+  std::set<std::uint32_t> unset;  ///< The shadows that stand for zeros, but whose memory is not set.
+  std::set<std::uint32_t> spent;  ///< Those that nothing reads after the launch.
 };
 
 class Ownership {

@@ -334,7 +334,10 @@ class AdjointWriter {
     const auto enter = [&](ValueId ordinal, const Values& values) {
       sweeper_.bind(parts.ordinal, ordinal);
       if (parts.counter) {
-        sweeper_.bind(parts.counter, counter_at(ordinal));
+        // This changes nothing, but lets range analysis remove the checks that it would in the loop itself.
+        const ValueId last = out_.binary(Op::Sub, count_trips(out_, bounds), out_.integer(1));
+        sweeper_.bind(parts.counter,
+                      counter_at(out_.binary(Op::Max, out_.binary(Op::Min, ordinal, last), out_.integer(0))));
       }
       sweeper_.bind(state, values);
     };

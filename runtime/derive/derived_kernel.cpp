@@ -187,7 +187,8 @@ std::shared_ptr<const DerivedKernel::Plan> DerivedKernel::plan_for(std::span<con
   ir::Means means{.most_rounds = may_gain && !awaits_rounds ? kMostRounds : 1,
                   .sums = gatherable_,
                   .cores = like_gpu || target.sanitize ? 0 : target.processors,
-                  .fewest_additions = tuning == Tuning::Always ? 0 : kAdditionsForCopies};
+                  .fewest_additions = tuning == Tuning::Always ? 0 : kAdditionsForCopies,
+                  .adds_without_waiting = like_gpu};
   for (const auto [param, shadow] : shadow_params_) {
     if (!states.empty() && states[param].is_unset) {
       means.unset.insert(shadow);

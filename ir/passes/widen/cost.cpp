@@ -27,6 +27,8 @@ constexpr std::int64_t kMaxCarriedWords = 64;
 /// The assembler orders the lanes' work so that this many values of each take few registers.
 constexpr std::int64_t kFewLiveWords = 16;
 constexpr std::int64_t kSpacedLanes = 4;
+/// The terms of atomics that merge all wait in registers.
+constexpr std::int64_t kMostAddingLanes = 8;
 constexpr std::int64_t kCacheLineBytes = 128;
 /// Within a block, lanes gain only by sharing loads, so those must be this large a part of the work.
 constexpr double kMaxWorkPerSharedLoad = 12;
@@ -65,6 +67,7 @@ class Profile {
   std::int64_t live_words = 0;
   Dependence::Mask loops_part_along = 0;
   bool meets_apart = false;  ///< Lanes that have parted may reach a barrier.
+  bool adds = false;         ///< It has atomics that move with x, and go to the device's memory.
   bool shares_along_y = false;
   bool shares_in_loop = false;
 
@@ -79,6 +82,7 @@ class Profile {
       // No lanes' atomics are joined, and each sector that one reaches takes a turn of its own.
       const bool scatters =
           is_atomic(inst.op) && !is_gathered(id) && (dependence_.of(inst.operands[1]) & kAlongX) != 0;
+      adds = adds || scatters;
       spoiled += scatters ? weight * kSpacedLanes : 0;
       size += own;
       checks += may_fail(inst) ? 1 : 0;
@@ -211,18 +215,24 @@ Lanes choose_lanes(const Module& module, const Layout& layout, const Sample& sam
   }
   Lanes lanes = profile.joinable > profile.spoiled ? Lanes{.x = kVectorBytes / profile.widest_element}
                                                    : Lanes{.x = kSpacedLanes, .x_step = kWarpSize};
+  const bool mostly_contends = 3 * profile.contended > profile.accesses;
   if (layout.overshoots[1] && profile.shares_along_y && profile.loops_part_along == 0) {
     lanes.x = std::min<std::int64_t>(lanes.x, 8);
     lanes.y = profile.shares_in_loop ? 8 : 4;
     if (profile.calls_library && profile.work > kMaxWorkPerSharedLoad * profile.accesses) {
       lanes.y = 2;
     }
-  } else if (3 * profile.contended > profile.accesses) {
+  } else if (mostly_contends) {
     return {};
   }
   // Keep the warps full, unless the launch is too narrow for that anyway.
   while (lanes.x > 1 && sample.threads.x >= 2 * kWarpSize && sample.threads.x < lanes.x * kWarpSize * 3 / 4) {
     lanes.x /= 2;
+  }
+  // Lanes along either axis merge their atomics, so neither is given up for the other.
+  while (profile.adds && lanes.x > 1 && lanes.y > 1 &&
+         (is_too_large(lanes, profile, layout) || (mostly_contends && lanes.count() > kMostAddingLanes))) {
+    (lanes.y > lanes.x ? lanes.y : lanes.x) /= 2;
   }
   while (lanes.y > 1 && (is_too_large(lanes, profile, layout) || lanes.y > sample.threads.y)) {
     lanes.y /= 2;

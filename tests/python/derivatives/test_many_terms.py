@@ -127,3 +127,18 @@ def test_linspace_between_differentiated_ends():
 
     of_start, of_stops = cp.grad(program, (0, 1))(2.0, np.array([1.0, 5.0]))
     assert (of_start, of_stops.tolist()) == (2 * 2.5 - 0.25 + 1.5, [3.75, 3.5])
+
+
+@pytest.mark.parametrize("shape", [(9, 300), (70, 5), (1, 64)])
+def test_a_stencil_as_a_gpu_runs_it(shape):
+    @cp.kernel(tuning="gpu")
+    def smooth(u, out):
+        y, x = cp.idy, cp.idx
+        out[y, x] = u[y, x] + 2 * u[y, x + 1] + 3 * u[y, x + 4] + 4 * u[y + 1, x + 1] + 5 * u[y + 1, x + 2]
+
+    rows, columns = shape
+    weights, expected = RNG.normal(size=shape), np.zeros((rows + 1, columns + 4))
+    for factor, (down, right) in enumerate([(0, 0), (0, 1), (0, 4), (1, 1), (1, 2)], 1):
+        expected[down : down + rows, right : right + columns] += factor * weights
+    (found,) = pulled(smooth(columns, rows), (np.zeros_like(expected),), weights)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
