@@ -6,7 +6,6 @@ import contextlib
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
 from cudapy import _native, _observed
@@ -113,18 +112,19 @@ def watch_worker_exit() -> None:
             leave(status or int(not is_clean))
 
     os._exit = leave_after_kernels
-    if queues := sys.modules.get("multiprocessing.queues"):
-        _end_tasks_with_a_wait(queues)
+    _end_tasks_with_a_wait()
 
 
-def _end_tasks_with_a_wait(queues: Any) -> None:
+def _end_tasks_with_a_wait() -> None:
     """A pool ignores its workers' statuses, so a failure must go back as the result of its task.
 
-    Neither kind of pool has a hook for that, but both pickle each result through this name.
+    Neither kind of pool has a hook for that, but both pickle each result with `ForkingPickler.dumps`.
     """
-    pickler = queues._ForkingPickler
+    from multiprocessing.reduction import ForkingPickler
 
-    def dumps(message: Any) -> Any:
+    plain_dumps = ForkingPickler.dumps
+
+    def dumps(message: Any, protocol: int | None = None) -> Any:
         sender = getattr(sys._getframe(1).f_back, "f_globals", {}).get("__name__")
         if sender == "concurrent.futures.process":
             synchronize()  # It sends an error from here in the place of the result.
@@ -133,9 +133,9 @@ def _end_tasks_with_a_wait(queues: Any) -> None:
                 synchronize()
             except Exception as error:
                 message = (*message[:2], (False, error))
-        return pickler.dumps(message)
+        return plain_dumps(message, protocol)
 
-    queues._ForkingPickler = SimpleNamespace(dumps=dumps, loads=pickler.loads)
+    ForkingPickler.dumps = staticmethod(dumps)  # type: ignore[assignment]
 
 
 def memory_info(device: DeviceLike = None) -> MemoryInfo:
