@@ -158,6 +158,75 @@ def unravel_index(indices, shape):
     return position
 
 
+@small.offers("numpy.ravel_multi_index")
+def ravel_multi_index(multi_index, dims):
+    offset = cp.int64(0)
+    for index, extent in zip(tuple(multi_index), tuple(dims), strict=True):
+        if np.any((index < 0) | (index >= extent)):
+            raise ValueError("invalid entry in coordinates array")
+        offset = offset * extent + index
+    return offset
+
+
+def along_axis(array, axis, part):
+    return array[(*(slice(None),) * small.axis(axis, array.ndim), part)]
+
+
+@small.offers("numpy.split")
+def split(ary, indices_or_sections, axis=0):
+    cuts, length = indices_or_sections, ary.shape[axis]
+    if np.ndim(cuts) == 0:
+        small.prefer_constants(length)
+        if length % cuts != 0:
+            raise ValueError("array split does not result in an equal division")
+        return split(ary, tuple(k * (length // cuts) for k in range(1, cuts)), axis)
+    bounds = (0, *cuts, None)
+    return [along_axis(ary, axis, slice(bounds[k], bounds[k + 1])) for k in range(len(bounds) - 1)]
+
+
+@small.offers("numpy.delete")
+def delete(arr, obj, axis=None):
+    if not isinstance(obj, int):
+        cp._refuse("np.delete() takes one position in a thread; select the others with a mask")
+    array, along = (np.ravel(arr), 0) if axis is None else (np.asarray(arr), axis)
+    gap = range(array.shape[along])[obj]
+    kept = np.arange(array.shape[along] - 1)
+    return along_axis(array, along, kept + (kept >= gap))
+
+
+def padded_position(i, length, mode):
+    if mode == "edge":
+        return min(max(i, 0), length - 1)
+    if mode == "wrap":
+        return np.mod(i, length)
+    period = 2 * length if mode == "symmetric" else max(2 * length - 2, 1)
+    place = np.mod(i, period)
+    return place if place < length else period - place - (mode == "symmetric")
+
+
+@small.offers("numpy.pad")
+def pad(array, pad_width, mode="constant", *, constant_values=0):
+    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or np.ndim(constant_values) != 0:
+        cp._refuse(
+            "np.pad() takes one constant in a thread, or the mode 'edge', 'wrap', 'reflect' or 'symmetric'"
+        )
+    source = np.asarray(array)
+    widths = tuple(tuple(pair) for pair in np.broadcast_to(small.with_axes(pad_width), (source.ndim, 2)))
+    if any(min(pair) < 0 for pair in widths) or (mode != "constant" and source.size == 0):
+        raise ValueError("np.pad() takes no negative width, and extends an empty array only with a constant")
+
+    def element(at, x):
+        shifted = tuple(i - pair[0] for i, pair in zip(at, widths, strict=True))
+        if mode != "constant":
+            return small.at(x, each_of(lambda i, length: padded_position(i, length, mode), shifted, x.shape))
+        is_inside = all(each_of(lambda i, length: 0 <= i < length, shifted, x.shape))
+        return small.at(x, shifted) if is_inside else x.dtype(constant_values)
+
+    return small.tabulate(
+        each_of(lambda length, pair: length + sum(pair), source.shape, widths), element, source
+    )
+
+
 @small.offers("_array.tolist")
 def tolist(a):
     small.seek_constants(a.shape)

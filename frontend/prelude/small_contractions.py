@@ -99,15 +99,38 @@ def matrix_power(a, n):
     return result
 
 
+@small.offers("numpy.linalg.multi_dot")
+def multi_dot(arrays):
+    return arrays[0] if len(arrays) == 1 else np.dot(multi_dot(arrays[:-1]), arrays[-1])
+
+
 class EighResult(NamedTuple):
     eigenvalues: object
     eigenvectors: object
 
 
-def turn(m, p, q, cosine, sine):
-    """Rotates two columns."""
-    for k in small.span(m, len(m)):
-        m[k, p], m[k, q] = cosine * m[k, p] - sine * m[k, q], sine * m[k, p] + cosine * m[k, q]
+@small.offers("cudapy._small.rotate")
+def rotate(matrices, p, q, ratio):
+    """Turns two columns of each matrix by the angle whose double has that cotangent."""
+    tangent = np.copysign(1, ratio) / (abs(ratio) + np.hypot(ratio, 1))
+    cosine = 1 / np.hypot(tangent, 1)
+    sine = tangent * cosine
+    for m in matrices:
+        for k in small.span(m, len(m)):
+            m[k, p], m[k, q] = cosine * m[k, p] - sine * m[k, q], sine * m[k, p] + cosine * m[k, q]
+
+
+@small.offers("cudapy._small.sweep")
+def sweep(square, turn):
+    """Calls `turn(p, q)` for each pair of columns, until none needs it."""
+    for _ in range(MOST_SWEEPS):
+        has_turned = False
+        for p in small.span(square, len(square)):
+            for q in small.span(square, p + 1, len(square)):
+                has_turned |= turn(p, q)
+        if not has_turned:
+            return
+    raise np.linalg.LinAlgError("The decomposition did not converge")
 
 
 def annul(m, vectors, p, q):
@@ -115,11 +138,7 @@ def annul(m, vectors, p, q):
     coupling = m[p, q]
     if abs(coupling) <= np.finfo(m.dtype).eps * np.sqrt(abs(m[p, p])) * np.sqrt(abs(m[q, q])):
         return False
-    ratio = (m[q, q] - m[p, p]) / (2 * coupling)
-    tangent = np.copysign(1, ratio) / (abs(ratio) + np.hypot(ratio, 1))
-    cosine = 1 / np.hypot(tangent, 1)
-    for each in (m, m.T, vectors):
-        turn(each, p, q, cosine, tangent * cosine)
+    rotate((m, m.T, vectors), p, q, (m[q, q] - m[p, p]) / (2 * coupling))
     m[p, q] = m[q, p] = 0
     return True
 
@@ -134,15 +153,7 @@ def eigh(a, UPLO="L"):
     )
     m[...] = np.tril(m) + np.tril(m, -1).T
     vectors = np.eye(len(m), dtype=m.dtype)
-    for _ in range(MOST_SWEEPS):
-        has_turned = False
-        for p in small.span(m, len(m)):
-            for q in small.span(m, p + 1, len(m)):
-                has_turned |= annul(m, vectors, p, q)
-        if not has_turned:
-            break
-    else:
-        raise np.linalg.LinAlgError("Eigenvalues did not converge")
+    sweep(m, lambda p, q: annul(m, vectors, p, q))
     order = np.argsort(np.diagonal(m))
     return EighResult(np.diagonal(m)[order], vectors[:, order])
 

@@ -1,5 +1,7 @@
 """Products, norms and linear systems in one thread."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 import cudapy as cp
@@ -53,6 +55,13 @@ def inner(a, b):
 def vdot(a, b):
     x = np.ravel(a)
     return matmul(np.conj(x) if x.dtype.kind == "c" else x, np.ravel(b))
+
+
+@small.offers("numpy.vecdot numpy.linalg.vecdot")
+def vecdot(x1, x2):
+    a, b = np.asarray(x1), np.asarray(x2)
+    shared_length(a.shape[-1], b.shape[-1])
+    return ((np.conj(a) if a.dtype.kind == "c" else a) * b).sum(-1, np.result_type(a, b))
 
 
 @small.offers("numpy.outer numpy.linalg.outer")
@@ -248,6 +257,23 @@ def det(a):
     is_odd = eliminate(matrix, np.zeros((0, 0), matrix.dtype))
     product = small.diagonal(matrix).prod()
     return np.where(has_zero_pivot(matrix), matrix.dtype(0), np.where(is_odd, -product, product))
+
+
+class SlogdetResult(NamedTuple):
+    sign: object
+    logabsdet: object
+
+
+@small.offers("numpy.linalg.slogdet")
+def slogdet(a):
+    given = np.asarray(a)
+    matrix = square_copy(given, solved_type(given))
+    is_odd = eliminate(matrix, np.zeros((0, 0), matrix.dtype))
+    pivots = small.diagonal(matrix)
+    sign, size = np.sign(pivots).prod(), np.log(abs(pivots)).sum()
+    if has_zero_pivot(matrix):
+        return SlogdetResult(sign.dtype(0), size.dtype(-np.inf))
+    return SlogdetResult(-sign if is_odd else sign, size)
 
 
 @small.offers("numpy.linalg.cholesky")

@@ -118,7 +118,7 @@ def arange(start, stop=None, step=1, dtype=None):
 
 
 @small.offers("numpy.linspace")
-def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
+def linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None):
     kind = chosen_type(dtype, np.result_type(start * 1.0, stop * 1.0))
     step = (stop - start) / max(num - 1 if endpoint else num, 1)
 
@@ -126,7 +126,35 @@ def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
         value = np.where(endpoint and 0 < at[0] == num - 1, stop, at[0] * step + start)
         return kind(np.floor(value) if kind.kind in "iu" else value)
 
-    return small.tabulate(checked_shape(num), point)
+    points = small.tabulate(checked_shape(num), point)
+    return (points, step if num > endpoint else np.nan) if retstep else points
+
+
+@small.offers("numpy.logspace")
+def logspace(start, stop, num=50, endpoint=True, base=10.0):
+    return base ** linspace(start, stop, num, endpoint)
+
+
+@small.offers("numpy.meshgrid")
+def meshgrid(*xi, indexing="xy"):
+    if indexing not in ("xy", "ij"):
+        cp._refuse("the indexing of np.meshgrid() is 'xy' or 'ij'")
+    if indexing == "xy" and len(xi) > 1:
+        turned = meshgrid(xi[1], xi[0], *xi[2:], indexing="ij")
+        return (turned[1], turned[0], *turned[2:])
+    axes = ix_(*(ravel(each) for each in xi))
+    extents = tuple(each.size for each in axes)
+    return tuple(converted(np.broadcast_to(each, extents), each.dtype) for each in axes)
+
+
+@small.offers("numpy.ix_")
+def ix_(*args):
+    return tuple(asarray(each)[replaced((None,) * len(args), k, slice(None))] for k, each in enumerate(args))
+
+
+@small.offers("numpy.isscalar")
+def isscalar(element):
+    return isinstance(element, (int, float, complex, str, np.number))
 
 
 @small.offers("numpy.shape")
@@ -266,3 +294,10 @@ def vstack(tup):
 @small.offers("numpy.column_stack")
 def column_stack(tup):
     return concatenate(tuple(each if ndim(each) > 1 else with_axes(each)[:, None] for each in tup), 1)
+
+
+@small.offers("numpy.block")
+def block(arrays):
+    if not isinstance(arrays[0], tuple):
+        return hstack(arrays)
+    return vstack(tuple(hstack(tuple(np.atleast_2d(each) for each in row)) for row in arrays))

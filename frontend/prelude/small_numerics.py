@@ -80,6 +80,38 @@ def convolve(a, v, mode="full"):
     return small.tabulate(length, element, x, y)
 
 
+@small.offers("numpy.correlate")
+def correlate(a, v, mode="valid"):
+    x, y = small.with_axes(a), small.with_axes(v)
+    if mode == "same" and len(x) < len(y):
+        raise ValueError("np.correlate() in the mode 'same' takes the longer vector first in a thread")
+    return convolve(x, (np.conj(y) if y.dtype.kind == "c" else y)[::-1], mode)
+
+
+def slopes(f, spacing, axis):
+    if np.ndim(spacing) != 0:
+        cp._refuse("np.gradient() takes even spacings in a thread")
+    along, dtype = small.axis(axis, f.ndim), small.inexact_type(f.dtype)
+    if f.shape[along] < 2:
+        raise ValueError("a gradient needs at least 2 elements along its axis")
+
+    def element(at, x):
+        low, high = max(at[along] - 1, 0), min(at[along] + 1, x.shape[along] - 1)
+        ends = tuple(dtype(small.at(x, (*at[:along], k, *at[along + 1 :]))) for k in (low, high))
+        return dtype((ends[1] - ends[0]) / ((high - low) * spacing))
+
+    return small.tabulate(f.shape, element, f)
+
+
+@small.offers("numpy.gradient")
+def gradient(f, *varargs, axis=None):
+    array = np.asarray(f)
+    axes = tuple(range(array.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    spacings = varargs if len(varargs) > 1 else (varargs if varargs else (1.0,)) * len(axes)
+    parts = tuple(slopes(array, spacing, k) for spacing, k in zip(spacings, axes, strict=True))
+    return parts[0] if len(parts) == 1 else parts
+
+
 @small.offers("numpy.trapezoid")
 def trapezoid(y, x=None, dx=1.0, axis=-1):
     heights = np.moveaxis(y, axis, -1)

@@ -219,6 +219,7 @@ def array_equal(a1, a2):
     return np.shape(a1) == np.shape(a2) and all(np.asarray(a1) == np.asarray(a2))
 
 
+@small.offers("cudapy._small.accumulated")
 def accumulated(a, axis, dtype, combine):
     source = np.ravel(a) if axis is None else np.asarray(a)
     result = np.array(source, summed_type(source.dtype) if dtype is None else dtype)

@@ -88,6 +88,21 @@ def flatnonzero(a):
     return nonzero(small.with_axes(a).flatten())[0]
 
 
+@small.offers("numpy.argwhere")
+def argwhere(a):
+    mask = small.with_axes(a)
+    wide = np.broadcast_to(mask[..., None], (*mask.shape, mask.ndim))
+    return gathered(room_for(wide, mask, cp.int64), mask, lambda at: at)
+
+
+@small.offers("numpy.select")
+def select_first(condlist, choicelist, default=0):
+    result = default
+    for condition, choice in reversed(zip(condlist, choicelist, strict=True)):
+        result = np.where(condition, choice, result)
+    return result
+
+
 def assign_masked(a, given, value):
     room = room_for(a, given, a.dtype)
     mask = given.copy()

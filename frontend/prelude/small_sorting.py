@@ -126,6 +126,12 @@ def argsort(a, axis=-1, kind=None):
     return result
 
 
+@small.offers("numpy.argpartition _array.argpartition")
+def argpartition(a, kth, axis=-1):
+    np.partition(a, kth, axis)
+    return argsort(a, axis)
+
+
 def median_of(a):
     dtype = small.inexact_type(a.dtype)
     work = small.working_type(dtype)
