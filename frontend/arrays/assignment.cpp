@@ -172,9 +172,8 @@ void require_same_kind(Context& context, Scalar result, const DType& target) {
     return;
   }
   if (!target.is_scalar() || rank_of_kind({result}) > rank_of_kind({target.scalar()})) {
-    context.fail(
-        "cannot cast the result from {} to {} in place; assign it to a new name, or convert it with astype()",
-        name_of(result), target.name());
+    context.fail("{} from {} to {} in place; assign it to a new name, or convert it with astype()",
+                 kCannotCast, name_of(result), target.name());
   }
 }
 

@@ -11,6 +11,7 @@ using Writer = std::function<void(const View& element, const Objects& values)>;
 /// Gives the target's shape, with the constants that the operand shows.
 Atoms write_each(Context& context, View target, const Object& operand, const Writer& write);
 
+inline constexpr std::string_view kCannotCast = "cannot cast the result";
 /// Refuses a result that NumPy would not store in place.
 void require_same_kind(Context& context, Scalar result, const DType& target);
 

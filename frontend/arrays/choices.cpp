@@ -65,6 +65,21 @@ bool choose_extents(State& state, const Axes& axes, const std::function<std::int
   return !axes.empty();
 }
 
+/// An extent that has passed a junction no longer shows which axis it stems from, so this takes them all.
+bool choose_row_lengths(State& state) {
+  bool has_chosen = false;
+  for (std::size_t array = 0; array < state.argument_shapes.size(); ++array) {
+    for (std::size_t index = 1; index < state.argument_shapes[array].size(); ++index) {
+      const auto chosen = state.choices.extents.find({array, index});
+      if (chosen == state.choices.extents.end() || !chosen->second.is_exact()) {
+        has_chosen |=
+            choose_extents(state, {{array, index}}, [](Axis /*axis*/) { return kLongestNeededExtent; });
+      }
+    }
+  }
+  return has_chosen;
+}
+
 /// Returns whether any was new.
 bool add_new(const std::set<Key>& keys, std::set<Key>& chosen) {
   const std::size_t before = chosen.size();
@@ -160,7 +175,8 @@ bool reconsider_after(Context& context, const Error& error) {
     return true;
   }
   if (choices.indexed.empty()) {
-    return state.has_rounded_to_float && !std::exchange(choices.rounds_to_integers, true);
+    return (state.has_rounded_to_float && !std::exchange(choices.rounds_to_integers, true)) ||
+           (state.lacks_constants && context.dialect == nullptr && choose_row_lengths(state));
   }
   choices.indexed.clear();
   choices.selects_only = true;

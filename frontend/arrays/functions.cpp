@@ -30,7 +30,7 @@ class Stack {
 
  private:
   void add(const Object& object, std::size_t depth) {
-    if (object.is(Kind::Array) && object.view().rank() == 0) {
+    if (has_no_axes(object)) {
       add(load(context_, object.view()), depth);
     } else if (object.is(Kind::Number)) {
       require_even(depth == shape.size());
@@ -129,6 +129,10 @@ Object lower_diagonal(const BuiltinCall& call) {
 Object lower_stacked(const BuiltinCall& call) {
   Context& context = call.context;
   Object given = call[0];
+  if (given.is(Kind::Range) && !given.is_constant()) {
+    const Objects bounds = position_tuple(given.atoms).items;
+    return call_builtin(context, "numpy.arange", {{bounds[0], bounds[1], bounds[2], call[1]}});
+  }
   if (is_lazy_list(given) && context.dialect == nullptr) {
     const std::optional<Objects> items = known_items(context, given);
     given = items ? Object::tuple(*items) : lists_as_tuples(context, list_from(context, given));

@@ -9,6 +9,7 @@
 #include "frontend/arrays/registers.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/dialect.h"
+#include "frontend/lowering/iteration.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/subscripts.h"
@@ -58,11 +59,22 @@ Object call_function(Context& context, std::string_view path, const CallArgument
   return call_row(context, *find_function(path), path, arguments);
 }
 
+/// Whether NumPy's function gives an array also where the result has no axes.
+bool makes_array(std::string_view path) {
+  constexpr std::string_view kMakers[] = {"array", "asarray", "asanyarray", "copy", "astype",
+                                          "empty", "zeros",   "ones",       "full"};
+  const std::string_view name = path.substr(path.find('.') + 1);
+  return name.ends_with("_like") || std::ranges::count(kMakers, name) > 0;
+}
+
 Elementwise resolve(Context& context, std::string_view ufunc, CallArguments arguments) {
   state_of(context).is_used = true;
   for (Object& operand : arguments.positional) {
     if (is_sequence(operand)) {
-      operand = stacked(context, operand);
+      const bool has_known_length =
+          !is_lazy_list(operand) && !operand.is(Kind::Range) && !is_stored_list(operand);
+      operand =
+          has_known_length ? stacked(context, operand) : call_builtin(context, "numpy.asarray", {{operand}});
     }
   }
   return resolve_ufunc(context, ufunc, std::move(arguments));
@@ -178,8 +190,9 @@ Object part_of_complex(Context& context, const Object& array, std::string_view n
 }
 
 bool holds_arrays(const Object& index) {
-  return std::ranges::any_of(as_items(index),
-                             [](const Object& part) { return is_view(part) || is_list(part); });
+  return std::ranges::any_of(as_items(index), [](const Object& part) {
+    return (is_view(part) && !has_no_axes(part)) || is_list(part);
+  });
 }
 
 Object index_parts(Context& context, const Object& index) {
@@ -300,8 +313,11 @@ bool try_assign(Context& context, const View& target, const Object& value) {
 
 bool has_updated(const Context& context, const Object& object, const Object& index, const Object& old,
                  const Object& result) {
-  return is_view(object) && is_numeric(old) && old == result && !holds_arrays(index) &&
-         is_ours(context, {index});
+  const auto is_basic = [](const Object& part) {
+    return part.is(Kind::Number) || part.is(Kind::Slice) || part.is(Kind::Host);
+  };
+  return is_view(object) && is_numeric(old) && old == result && !is_frozen_list(index) &&
+         std::ranges::all_of(as_items(index), is_basic) && is_ours(context, {index});
 }
 
 Answer try_attribute(Context& context, const Object& object, std::string_view name) {
@@ -322,7 +338,15 @@ Answer try_attribute(Context& context, const Object& object, std::string_view na
 }
 
 Answer try_name(Context& context, const std::string& path) {
-  const Builtin* row = is_ours(context, {}) ? find_function(path) : nullptr;
+  if (!is_ours(context, {})) {
+    return std::nullopt;
+  }
+  const std::string owner = path.substr(0, path.rfind('.'));
+  if (const std::string method = "numpy.ufunc" + path.substr(owner.size());
+      !ufunc_named(owner).empty() && find_function(method) != nullptr) {
+    return Object(Kind::Method, {Object::builtin(method), Object::builtin(owner)});
+  }
+  const Builtin* row = find_function(path);
   if (row == nullptr) {
     return std::nullopt;
   }
@@ -338,7 +362,10 @@ Answer try_call(Context& context, std::string_view path, const CallArguments& ar
     return std::nullopt;
   }
   if (const Builtin* row = find_function(path); row != nullptr && row->kind == BuiltinKind::Function) {
-    return call_function(context, path, arguments);
+    Object result = call_function(context, path, arguments);
+    // The prelude takes a number for an array with no axes. Its users may store to one, and alias it.
+    const bool is_array = result.is(Kind::Number) && !context.in_prelude() && makes_array(path);
+    return is_array ? array_of(context, result.type.scalar, {}, {result}) : result;
   }
   const auto is_array_keyword = [](const auto& keyword) { return is_view(keyword.second); };
   const bool takes_sequence = path.starts_with("numpy.") && path != "numpy.where" &&

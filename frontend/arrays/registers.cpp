@@ -140,6 +140,9 @@ Number pick_cell(Context& context, const View& element, const Registers& registe
 /// The element of the home that the cell at `offset` is a copy of.
 View home_element(Context& context, const Registers& registers, Atom offset) {
   const View home = registers.home.items.front().view();
+  if (home.rank() == 0) {
+    return home;
+  }
   Atoms position(home.rank());
   for (std::size_t axis = home.rank(); axis-- > 1;) {
     position[axis] = context.code().binary(ir::Op::Mod, offset, home.shape[axis]);
@@ -293,7 +296,7 @@ bool join_copies(const Object& left, const Object& right) {
 std::optional<Object> unify_copies(const Object& left, const Object& right) {
   const Atoms shape = left.view().shape;
   const std::optional<std::int64_t> size = small_size(shape);
-  if (!size || shape.empty() || shape != right.view().shape) {
+  if (!size || shape != right.view().shape) {
     return std::nullopt;
   }
   Schema schema{.writable = true};

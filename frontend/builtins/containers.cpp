@@ -2,6 +2,7 @@
 #include "frontend/builtins/table.h"
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/attributes.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/lists.h"
@@ -61,9 +62,14 @@ void add_lists(Table& table) {
     }
     return call.rest.empty() ? new_list(call.context, {}) : list_from(call.context, call.rest.front());
   });
+  table.property("_slice.start", [](const BuiltinCall& call) { return call[0].items[0]; });
+  table.property("_slice.stop", [](const BuiltinCall& call) { return call[0].items[1]; });
+  table.property("_slice.step", [](const BuiltinCall& call) { return call[0].items[2]; });
   table.prelude("builtins.sorted", "lists", "sorted");
   table.function("cudapy._is_list", "x",
                  [](const BuiltinCall& call) { return Number::boolean(is_list(call[0])); });
+  table.function("cudapy._is_frozen_list", "x",
+                 [](const BuiltinCall& call) { return Number::boolean(is_frozen_list(call[0])); });
   table.function("cudapy._is_constant", "x",
                  [](const BuiltinCall& call) { return Number::boolean(call[0].is_constant()); });
   table.function("cudapy._list_is_short", "list", lower_is_short);
@@ -84,33 +90,22 @@ void add_lists(Table& table) {
                  }));
 }
 
-Object lower_items(const BuiltinCall& call) {
-  Objects pairs = dict_values(call.context, call[0]);
-  for (std::size_t i = 0; i < pairs.size(); ++i) {
-    pairs[i] = Object::tuple({keys_of(call[0])[i], pairs[i]});
-  }
-  return Object::tuple(std::move(pairs));
-}
+Object lower_items(const BuiltinCall& call) { return Object::tuple(entries_of(call.context, call[0])); }
 
 Object lower_dict(const BuiltinCall& call) {
-  Objects keys;
-  Objects values;
-  for (const Object& given : call.rest) {
-    const Object pairs = given.is(Kind::Dict) ? lower_items({call.context, call.name, {given}}) : given;
-    for (const Object& pair : items_of(call.context, pairs)) {
-      const Objects parts = items_of(call.context, pair, 2);
-      if (parts.size() != 2 || call.rest.size() > 1) {
-        call.context.fail("dict() takes keywords, and one dict or one sequence of pairs");
-      }
-      keys.push_back(parts.front());
-      values.push_back(parts.back());
-    }
+  Context& context = call.context;
+  if (call.rest.size() > 1) {
+    context.fail("dict() takes keywords, and one dict or one sequence of pairs");
   }
-  for (const auto& [name, value] : call.keywords) {
-    keys.push_back(Object::string(name));
-    values.push_back(value);
+  Object pairs = call.rest.empty() ? Object::tuple({}) : call.rest.front();
+  if (pairs.is(Kind::Dict) || is_container(pairs, "Table")) {
+    pairs = lowering::call(context, get_attribute(context, pairs, "items"), {});
   }
-  return dict_of_pairs(call.context, keys, values);
+  if (!call.keywords.empty()) {
+    pairs = Object::tuple(items_of(context, pairs));
+    std::ranges::move(entries_of(context, make_dict(call.keywords)), std::back_inserter(pairs.items));
+  }
+  return dict_of_pairs(context, pairs);
 }
 
 void add_dicts(Table& table) {
@@ -123,6 +118,10 @@ void add_dicts(Table& table) {
   table.function("_dict.values", "self",
                  [](const BuiltinCall& call) { return Object::tuple(dict_values(call.context, call[0])); });
   table.function("_dict.items", "self", lower_items);
+  table.function("_dict.copy", "self",
+                 [](const BuiltinCall& call) { return dict_of_pairs(call.context, lower_items(call)); });
+  table.function("_dict.clear _dict.pop _dict.setdefault _dict.update", "self * **",
+                 change([](const BuiltinCall& call) { refuse_change(call.context, call[0]); }));
   // What calling an enum does.
   table.function("cudapy._member_of", "members name value", [](const BuiltinCall& call) {
     return look_up(call.context, call[0], call[2], [&]() -> Object {

@@ -6,6 +6,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/attributes.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/eager_lists.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/lists.h"
@@ -80,20 +81,32 @@ Object lower_enumerate(const BuiltinCall& call) {
 }
 
 Object lower_zip(const BuiltinCall& call) {
+  Context& context = call.context;
   Object zipped(Kind::Zip);
-  std::optional<std::int64_t> leader;
+  std::vector<std::int64_t> leaders;
   for (const Object& given : call.rest) {
-    const Object iterable = as_sequence(call.context, given);
+    const Object iterable = as_sequence(context, given);
     // Python asks it for one more item than a shorter part behind it has.
     const bool is_overrun = &given != &call.rest.back() && iterable.is(Kind::Generator) &&
-                            !is_lazy_list(iterable) && has_effects(call.context, iterable);
-    const bool leads = !leader && (is_overrun || must_lead(call, iterable));
-    leader = leads ? std::ssize(zipped.items) : leader;
+                            !is_lazy_list(iterable) && has_effects(context, iterable);
+    const bool leads = is_overrun || must_lead(call, iterable);
+    if (leads) {
+      leaders.push_back(std::ssize(zipped.items));
+    }
     zipped.items.push_back(leads ? iterable : sequence(call, iterable));
   }
-  if (leader) {
-    return call_prelude(call.context, "iterators", "zip_lazily",
-                        {Object::tuple(zipped.items), Number::integer(*leader), Number::of(call.truth(0))});
+  if (!leaders.empty()) {
+    const Object parts = Object::tuple(zipped.items);
+    const Number strict = Number::of(call.truth(0));
+    const auto is_range = [](const Object& part) { return part.is(Kind::Range); };
+    // The parts before the leader would be read after it.
+    const bool is_in_order =
+        std::ranges::all_of(std::span(parts.items).first(leaders.front()), is_range) ||
+        (context.dialect == nullptr && !has_effects(context, parts.items[leaders.front()]));
+    return leaders.size() == 1 && is_in_order
+               ? call_prelude(context, "iterators", "zip_lazily",
+                              {parts, Number::integer(leaders.front()), strict})
+               : call_prelude(context, "iterators", "zip_in_steps", {parts, strict});
   }
   for (std::size_t i = 1; call.truth(0).is(1) && i < zipped.items.size(); ++i) {
     const Atoms lengths{length_of(call.context, zipped.items.front()),
@@ -351,13 +364,18 @@ void add_python(Table& table) {
                  [](const BuiltinCall& call) { return Number::boolean(try_attribute(call).has_value()); });
   table.function("builtins.super", "*", lower_super);
   table.function("cudapy._do_nothing", "", [](const BuiltinCall& /*call*/) { return Object::none(); });
-  table.function("functools.partial", "function * **",
-                 [](const BuiltinCall& call) { return make_partial(call[0], {call.rest, call.keywords}); });
+  table.function("functools.partial", "function * **", [](const BuiltinCall& call) {
+    return make_partial(call[0], shareable(call.context, CallArguments{call.rest, call.keywords}));
+  });
   table.prelude("itertools.product", "sequences", "product");
   table.offered("python");
   table.function("cudapy._item_at", "sequence position", [](const BuiltinCall& call) {
     return item_at(call.context, call[0], as_index(call.context, call[1], "a position"));
   });
+  table.function("cudapy._first_place", "iterable",
+                 [](const BuiltinCall& call) { return first_place(call.context, call[0]); });
+  table.function("cudapy._advance", "cursor",
+                 [](const BuiltinCall& call) { return advance_cursor(call.context, call[0]); });
   table.prelude("numpy.ndenumerate", "sequences", "ndenumerate");
   table.prelude("numpy.ndindex", "sequences", "ndindex");
   // A jit function applies it to each element, if any of the arguments are arrays.

@@ -5,13 +5,16 @@
 #include "frontend/arrays/numba_rules.h"
 #include "frontend/arrays/operations.h"
 #include "frontend/builtins/derivatives.h"
+#include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/dialect.h"
+#include "frontend/lowering/dicts.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
 #include "frontend/lowering/overloads.h"
+#include "frontend/lowering/subscripts.h"
 #include "frontend/prelude/prelude.h"
 
 namespace cudapy::lowering {
@@ -20,7 +23,7 @@ namespace {
 constexpr std::string_view kOtherPythonBuiltins =
     "ascii bin breakpoint bytearray bytes callable chr classmethod compile delattr dir eval exec "
     "format frozenset globals hash hex id input issubclass locals memoryview object "
-    "oct open property repr set setattr staticmethod vars";
+    "oct open property repr setattr staticmethod vars";
 constexpr std::string_view kPythonExceptions =
     "ArithmeticError AssertionError AttributeError BaseException BufferError EOFError Exception "
     "FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError "
@@ -124,16 +127,38 @@ Number checked_number(const BuiltinCall& call, const Object& argument, bool suit
   return argument.number();
 }
 
+bool chooses_array(const Object& object) {
+  return object.is(Kind::Choice) && object.items.back().is(Kind::Array);
+}
+
+/// Within tuples, only a choice of arrays counts, since the result would have the type of each.
+Object* find_choice(Objects& objects, bool looks_within, bool is_within = false) {
+  for (Object& object : objects) {
+    if (is_within ? chooses_array(object) : object.is(Kind::Choice)) {
+      return &object;
+    }
+    if (Object* found = looks_within && object.is_tuple() ? find_choice(object.items, true, true) : nullptr) {
+      return found;
+    }
+  }
+  return nullptr;
+}
+
 /// Nothing unless an argument is a choice. A list takes those as they are.
 std::optional<Object> call_for_each_alternative(Context& context, std::string_view path,
                                                 const CallArguments& arguments) {
-  const auto found = std::ranges::find(arguments.positional, Kind::Choice, &Object::kind);
-  if (found == arguments.positional.end() || path.starts_with("cudapy._list")) {
+  if (path.starts_with("cudapy._list") || std::ranges::none_of(arguments.positional, [](const Object& each) {
+        return holds(each, [](const Object& part) { return part.is(Kind::Choice); });
+      })) {
     return std::nullopt;
   }
-  return dispatch(context, *found, [&](const Object& each) {
-    CallArguments chosen = arguments;
-    chosen.positional[found - arguments.positional.begin()] = each;
+  CallArguments chosen = arguments;
+  Object* const found = find_choice(chosen.positional, path.starts_with("numpy."));
+  if (found == nullptr) {
+    return std::nullopt;
+  }
+  return dispatch(context, Object(*found), [&](const Object& each) {
+    *found = each;
     return call_builtin(context, path, chosen);
   });
 }
@@ -166,6 +191,20 @@ Object lower_row(Context& context, const Builtin& row, std::string_view path,
   Object result = row.lower(call);
   arrays::note_waits(context, first_inst);
   return result;
+}
+
+/// With a `key`, the order would decide between equals.
+bool ignores_order(std::string_view path, const CallArguments& arguments) {
+  return path.starts_with("builtins.") &&
+         has_word("all any max min sorted sum", path.substr(path.find('.') + 1)) &&
+         std::ranges::count(arguments.keywords, "key", &Keywords::value_type::first) == 0;
+}
+
+/// Whether the built-in takes numbers, for which arrays with no axes may stand.
+bool takes_numbers(std::string_view path) {
+  constexpr std::string_view kOfPython = "bool complex divmod float int max min pow round";
+  return path.starts_with("math.") || path.starts_with("cmath.") || path.starts_with("scipy.") ||
+         (path.starts_with("builtins.") && has_word(kOfPython, path.substr(path.find('.') + 1)));
 }
 
 }  // namespace
@@ -301,6 +340,12 @@ Object call_builtin(Context& context, std::string_view path, const CallArguments
   if (auto result = call_for_each_alternative(context, path, arguments)) {
     return std::move(*result);
   }
+  if (const Objects& given = arguments.positional;
+      !given.empty() && is_container(given.front(), "Set") && ignores_order(path, arguments)) {
+    CallArguments items = arguments;
+    items.positional.front() = get_field(context, given.front(), 0);
+    return call_builtin(context, path, items);
+  }
   const bool reads_lists =
       path.starts_with("numpy.") || path.starts_with("_array.") || path.starts_with("cudapy.cuda.");
   if (reads_lists && holds(Object::tuple(arguments.positional), is_list)) {
@@ -308,6 +353,13 @@ Object call_builtin(Context& context, std::string_view path, const CallArguments
         items.items != arguments.positional) {
       return call_builtin(context, path, {items.items, arguments.keywords});
     }
+  }
+  if (std::ranges::any_of(arguments.positional, has_no_axes) && takes_numbers(path)) {
+    CallArguments numbers = arguments;
+    for (Object& argument : numbers.positional) {
+      argument = as_element(context, argument);
+    }
+    return call_builtin(context, path, numbers);
   }
   if (auto result = arrays::try_call(context, path, arguments)) {
     return std::move(*result);

@@ -8,6 +8,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/attributes.h"
+#include "frontend/lowering/dicts.h"
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/overflow.h"
@@ -43,20 +44,22 @@ std::optional<bool> in_family(const DType& dtype, const Object& family) {
   return std::nullopt;
 }
 
-std::optional<bool> is_python_instance(const Object& object, std::string_view path) {
+std::optional<bool> is_python_instance(Context& context, const Object& object, std::string_view path) {
   const bool is_number = object.is(Kind::Number);
-  // A list from outside is a tuple or an array by now.
-  if (path == "builtins.list" && !object.is_tuple() && !object.is(Kind::Array) &&
+  // A list that is an argument is a tuple or an array by now.
+  if (path == "builtins.list" && (!object.is_tuple() || is_frozen_list(object)) && !object.is(Kind::Array) &&
       !object.is(Kind::Deferred)) {
-    return is_list(object);
+    return is_list(object) || is_frozen_list(object);
   }
   const std::pair<std::string_view, bool> answers[] = {
       {"builtins.int", object.is_integral() || object.type.exact != nullptr},
       {"builtins.bool", is_number && object.type.is_bool()},
       {"builtins.float", is_number && object.type.scalar == Scalar::Float64 && object.type.exact == nullptr},
       {"builtins.complex", is_number && object.type.scalar == Scalar::Complex128},
-      {"builtins.tuple", object.is_tuple()},
-      {"builtins.dict", object.is(Kind::Dict)},
+      // The prelude takes any sequence for a tuple.
+      {"builtins.tuple", object.is_tuple() && (context.in_prelude() || !is_frozen_list(object))},
+      {"builtins.dict", object.is(Kind::Dict) || is_container(object, "Table")},
+      {"builtins.set", is_container(object, "Set")},
       {"builtins.str", object.host<std::string>() != nullptr},
       {"builtins.range", object.is(Kind::Range)},
       {"builtins.slice", object.is(Kind::Slice)},
@@ -117,7 +120,7 @@ bool is_instance(Context& context, const Object& object, const Object& type) {
   }
   const auto* builtin = type.host<value::Builtin>();
   const std::optional<bool> answer =
-      builtin != nullptr ? is_python_instance(object, builtin->path) : std::nullopt;
+      builtin != nullptr ? is_python_instance(context, object, builtin->path) : std::nullopt;
   if (!answer) {
     context.fail("isinstance() cannot test for {}; use int, float, tuple, np.ndarray, a dtype or a dataclass",
                  type_name(type));
@@ -136,7 +139,7 @@ Object lower_type(const BuiltinCall& call) {
     return is_list(call[0]) ? Object::builtin("builtins.list") : class_object(call.context, of_class);
   }
   if (call[0].is_tuple()) {
-    return Object::builtin("builtins.tuple");
+    return Object::builtin(is_frozen_list(call[0]) ? "builtins.list" : "builtins.tuple");
   }
   if (call[0].is(Kind::Number) && call[0].type.weak) {
     return Object::builtin("builtins." + call[0].type.name());

@@ -80,6 +80,9 @@ class Heap::Exporter {
     if (sequence->spoiled_at != 0) {
       return changed_by(*sequence);
     }
+    if (sequence->kind == Sequence::Kind::List) {
+      return value::Partial{{value::Builtin{"cudapy._frozen_list"}, aggregate(*sequence)}};
+    }
     return sequence->kind == Sequence::Kind::Array ? table(*sequence) : aggregate(*sequence);
   }
 

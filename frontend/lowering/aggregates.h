@@ -3,7 +3,7 @@
 // A mutable dataclass that a kernel builds is an `Instance`: a handle to a slot of `Variables`, so its fields
 // stay in registers and every name for it sees a store. Where paths meet with different instances, the fields
 // are copied to a new one, with an atom, its *identity*, that says which it is. A later store also goes to
-// each instance of the same identity. One that a loop makes and carries has no identity, and a store makes
+// each instance of the same identity. One that a recursive call returns has no identity, and a store makes
 // those that it may alias unreadable, so that the program is refused only if it could tell the difference.
 #pragma once
 

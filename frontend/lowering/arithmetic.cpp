@@ -7,6 +7,7 @@
 #include "frontend/lowering/constants.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/overflow.h"
+#include "frontend/lowering/subscripts.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -475,6 +476,9 @@ Number sum_terms(Context& context, Operator op, const Term& left, const Term& ri
 Atom as_index(Context& context, const Object& object, std::string_view role) {
   if (object.is(Kind::Choice) && object.items.front().is_none()) {
     return as_index(context, without_none(context, object), role);
+  }
+  if (has_no_axes(object)) {
+    return as_index(context, as_element(context, object), role);
   }
   if (const std::optional<Object> own = call_method(context, object, "__index__", {});
       own && own->is_integral()) {

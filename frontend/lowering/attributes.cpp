@@ -25,8 +25,8 @@ std::string_view table_of(const Object& object) {
   if (object.host<DType>() != nullptr) {
     return "_dtype";
   }
-  if (object.is(Kind::Dict)) {
-    return "_dict";
+  if (object.is(Kind::Dict) || object.is(Kind::Slice)) {
+    return object.is(Kind::Dict) ? "_dict" : "_slice";
   }
   if (find_schema(object)) {
     return "_aggregate";

@@ -7,6 +7,7 @@
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/choices.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/generators.h"
@@ -18,6 +19,7 @@
 #include "frontend/lowering/overloads.h"
 #include "frontend/lowering/references.h"
 #include "frontend/lowering/statements.h"
+#include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/types.h"
 #include "frontend/prelude/prelude.h"
 
@@ -155,7 +157,10 @@ Object call_dtype(Context& context, const DType& dtype, const CallArguments& arg
   if (arguments.positional.size() != 1 || !arguments.keywords.empty()) {
     context.fail("{}() converts exactly one value", dtype.name());
   }
-  const Object value = without_none(context, arguments.positional.front());
+  if (const Object& given = arguments.positional.front(); given.is(Kind::Choice)) {
+    return dispatch(context, given, [&](const Object& each) { return call_dtype(context, dtype, {{each}}); });
+  }
+  const Object value = as_element(context, arguments.positional.front());
   if (value.is(Kind::Array) || value.is(Kind::Deferred) || value.is(Kind::Tile) ||
       (dtype.is_scalar() && (value.is_tuple() || is_list(value)))) {
     return call_builtin(context, "numpy.asarray", {{value, Object::dtype(dtype)}});
@@ -225,7 +230,7 @@ Activation::Activation(Context& context, const Routine& routine, const Objects* 
   for (std::size_t i = 0; parameters != nullptr && i < parameters->size(); ++i) {
     Object argument = (*parameters)[i];
     take_own_types(context, argument);
-    context.variables.set(base + i, {std::move(argument), context.location});
+    bind_variable(context, base + i, std::move(argument));
   }
   if (frame_.depth > kMaxCallDepth) {
     context.fail(
@@ -275,7 +280,7 @@ Objects bind_parameters(Context& context, const Routine& routine, const CallArgu
       continue;
     }
     if (declared.kwarg && parameter == &*declared.kwarg) {
-      parameters.push_back(make_dict(matched.other_keywords));
+      parameters.push_back(make_dict(shareable(context, CallArguments{{}, matched.other_keywords}).keywords));
       continue;
     }
     std::optional<Object>& argument = *given++;
@@ -340,7 +345,7 @@ Object call_unchecked(Context& context, const Object& callee, const CallArgument
     return call_dtype(context, *dtype, arguments);
   }
   if (const auto* of_class = callee.host<std::shared_ptr<const Class>>()) {
-    return construct(context, *of_class, arguments);
+    return construct(context, *of_class, context.in_prelude() ? arguments : shareable(context, arguments));
   }
   if (callee.is(Kind::Partial)) {
     return call_partial(context, callee, arguments);

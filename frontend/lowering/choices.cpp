@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "frontend/arrays/assignment.h"
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/junction.h"
@@ -28,7 +29,15 @@ const Class* users_class(const Object& object) {
   return is_list(object) ? nullptr : find_schema(object).value_or(Schema()).of_class.get();
 }
 
+bool holds_integers(const Object& object) {
+  return object.is(Kind::Array) && object.layout().dtype.is_scalar() &&
+         NumberType{object.layout().dtype.scalar()}.is_integral();
+}
+
 bool are_related(const Object& left, const Object& right) {
+  if (stay_apart(left, right)) {
+    return false;
+  }
   return family_of(left) == family_of(right) &&
          (family_of(left) == Family::Constant ? left.resembles(right)
                                               : users_class(left) == users_class(right));
@@ -53,8 +62,11 @@ bool may_stand_together(const Objects& alternatives) {
   const auto is_instance = [](const Object& each) {
     return users_class(each) != nullptr || each.host<std::shared_ptr<const Namespace>>() != nullptr;
   };
-  return rest.size() < 2 || std::ranges::all_of(rest, is_constant) ||
-         std::ranges::all_of(rest, is_instance) ||
+  const auto is_array = [](const Object& each) { return each.is(Kind::Array); };
+  const auto arrays = rest.subspan(!rest.empty() && rest.front().is(Kind::Number) ? 1 : 0);
+  return rest.size() < 2 ||
+         (std::ranges::all_of(arrays, is_array) && std::ranges::any_of(arrays, may_follow_number)) ||
+         std::ranges::all_of(rest, is_constant) || std::ranges::all_of(rest, is_instance) ||
          (rest.size() == 2 && rest.front().is(Kind::Number) && may_follow_number(rest.back()));
 }
 
@@ -69,7 +81,13 @@ void conform_alternatives(Context& context, const Objects& given, const Object& 
 
 Object use_one_of(Context& context, const Object& choice, std::span<const std::size_t> positions,
                   const Use& use) {
-  const Producer first = [&] { return use(choice.items[positions.front()]); };
+  const Producer first = [&] {
+    const Object& each = choice.items[positions.front()];
+    // What is made from arrays of different types must not count as made at one place.
+    const Override path(context.path,
+                        holds_integers(each) ? mix(context.path, positions.front()) : context.path);
+    return use(each);
+  };
   if (positions.size() == 1) {
     return first();
   }
@@ -88,17 +106,25 @@ bool refuses(Context& context, const Use& use, const Object& alternative) {
   bool is_refused = false;
   try {
     follow([&] { use(alternative); });
-  } catch (const Error&) {
-    is_refused = true;
+  } catch (const Error& error) {
+    is_refused = !alternative.is(Kind::Array) ||
+                 std::string_view(error.what()).find(arrays::kCannotCast) != std::string_view::npos;
   }
   before.restore();
   return is_refused;
 }
 
-void refuse_number(Context& context, const Object& choice, std::size_t position) {
-  context.check(
-      context.code().invert(is_alternative(context, choice, position)), ErrorKind::Type,
-      fmt::format("this value is a number here, where {} is needed", type_name(choice.items.back())));
+void rule_out(Context& context, const Object& choice, std::size_t position, const Object& needed) {
+  const Object& given = choice.items[position];
+  context.check(context.code().invert(is_alternative(context, choice, position)), ErrorKind::Type,
+                fmt::format("this value is {} here, where {} is needed",
+                            given.is(Kind::Number) ? "a number" : type_name(given), type_name(needed)));
+}
+
+Object without_first(Context& context, const Object& choice) {
+  return choice.items.size() == 2 ? choice.items.back()
+                                  : Object(Kind::Choice, {choice.items.begin() + 1, choice.items.end()},
+                                           {context.code().sub(choice.atoms.front(), Atom::integer(1))});
 }
 
 std::string none_complaint(std::string_view name) {
@@ -118,6 +144,11 @@ void drop_none(Context& context, const ast::Expr& expr) {
 }
 
 }  // namespace
+
+bool stay_apart(const Object& left, const Object& right) {
+  return left.is(Kind::Array) && right.is(Kind::Array) && (holds_integers(left) || holds_integers(right)) &&
+         left.layout().dtype != right.layout().dtype;
+}
 
 Object open_choice() { return Object(Kind::Choice, {Object::none()}, {Atom::varying(ir::Type::I64)}); }
 
@@ -196,22 +227,17 @@ Object without_none(Context& context, const Object& object, std::string_view nam
   if (object.items.size() == 1) {
     context.raise(ErrorKind::Type, none_complaint(name));
   }
-  Code& code = context.code();
-  context.check(code.invert(holds_none(context, object)), ErrorKind::Type, none_complaint(name));
-  if (object.items.size() == 2) {
-    return object.items.back();
-  }
-  return Object(Kind::Choice, {object.items.begin() + 1, object.items.end()},
-                {code.sub(object.atoms.front(), Atom::integer(1))});
+  context.check(context.code().invert(holds_none(context, object)), ErrorKind::Type, none_complaint(name));
+  return without_first(context, object);
 }
 
 Object without_start(Context& context, const Object& object) {
   Object value = without_none(context, object);
-  if (!value.is(Kind::Choice) || value.items.size() != 2 || !value.items.front().is(Kind::Number)) {
+  if (!value.is(Kind::Choice) || !value.items.front().is(Kind::Number)) {
     return value;
   }
-  refuse_number(context, value, 0);
-  return value.items.back();
+  rule_out(context, value, 0, value.items.back());
+  return without_first(context, value);
 }
 
 Object items_without_none(Context& context, Object object) {
@@ -229,14 +255,18 @@ Object dispatch(Context& context, const Object& choice, const Use& use) {
   if (choice.is(Kind::Choice) && choice.items.front().is_none() && refuses(context, use, Object::none())) {
     return dispatch(context, without_none(context, choice), use);
   }
-  const std::optional<std::size_t> number =
-      choice.is(Kind::Choice) ? find_alternative(choice, Number::integer(0)) : std::nullopt;
-  if (!number || *number + 1 == choice.items.size() || !refuses(context, use, choice.items[*number])) {
-    return for_each_alternative(context, choice, use);
+  if (!choice.is(Kind::Choice)) {
+    return use(choice);
   }
-  refuse_number(context, choice, *number);
   Positions positions = all_positions(choice);
-  std::erase(positions, *number);
+  for (const std::size_t position : all_positions(choice)) {
+    const Object& each = choice.items[position];
+    if (positions.size() > 1 && (each.is(Kind::Number) || holds_integers(each)) &&
+        refuses(context, use, each)) {
+      std::erase(positions, position);
+      rule_out(context, choice, position, choice.items[positions.back()]);
+    }
+  }
   return use_one_of(context, choice, positions, use);
 }
 

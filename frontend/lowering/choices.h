@@ -2,8 +2,8 @@
 //
 // Where paths meet with values that have no common pattern, they may make a `Choice`, which holds each of
 // them as an *alternative*: None beside anything, compile-time values and functions beside each other,
-// instances of different classes, or a number beside an instance, as when a sum starts at 0. An operation on
-// a choice is lowered once for each alternative.
+// instances of different classes, a number beside an instance, as when a sum starts at 0, or an array of
+// integers beside one of another type. An operation on a choice is lowered once for each alternative.
 #pragma once
 
 #include <functional>
@@ -15,6 +15,8 @@ namespace cudapy::lowering {
 
 using Use = std::function<Object(const Object&)>;
 
+/// Whether these are arrays that one type cannot stand for, since a store would tell them apart.
+bool stay_apart(const Object& left, const Object& right);
 /// The pattern of a name that is None now, and may not stay so.
 Object open_choice();
 /// Takes snapshots and patterns. Nothing if they make no choice.
@@ -36,7 +38,8 @@ Object items_without_none(Context& context, Object object);
 
 /// Runs `use` on whichever alternative it is. The result may be a `Conflict`, and the path may have ended.
 Object for_each_alternative(Context& context, const Object& choice, const Use& use);
-/// The same, but None, or a number beside an instance, is a `TypeError` at run time if `use` refuses it.
+/// The same, but None or a number is a `TypeError` at run time if `use` refuses it, and so is an array of
+/// integers that it would update with floats.
 Object dispatch(Context& context, const Object& choice, const Use& use);
 
 /// Drops None from the variables that cannot hold it, given the truth of a condition that has just been

@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "frontend/arrays/state.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/calls.h"
 #include "frontend/lowering/choices.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/expressions.h"
+#include "frontend/lowering/iteration.h"
+#include "frontend/lowering/lists.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
+#include "frontend/prelude/prelude.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -56,7 +62,7 @@ Atom find_key(Context& context, const Object& dict, const Object& key) {
 
 void add_entry(Context& context, Object& dict, const Object& key, Object value) {
   const Atom position = find_key(context, dict, key);
-  if (!key.is_constant() || !position.is_constant()) {
+  if (!position.is_constant()) {
     context.fail("the keys of a dict must be known at compile time; use a list or an array");
   }
   if (position.is(-1)) {
@@ -65,13 +71,6 @@ void add_entry(Context& context, Object& dict, const Object& key, Object value) 
   } else {
     dict.items.back().items[position.as_integer()] = std::move(value);
   }
-}
-
-const Object& require_dict(Context& context, const Object& object) {
-  if (!object.is(Kind::Dict)) {
-    context.fail("'**' needs a dict, not {}", type_name(object));
-  }
-  return object;
 }
 
 }  // namespace
@@ -90,28 +89,65 @@ Object make_dict(const Keywords& keywords) {
   return make_dict(std::move(keys), std::move(values));
 }
 
-Object dict_of_pairs(Context& context, const Objects& keys, const Objects& values) {
-  Object dict = make_dict(Keywords());
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    add_entry(context, dict, keys[i], values[i]);
+Object dict_of_pairs(Context& context, const Object& pairs) {
+  const Key origin = arrays::current_site(context);
+  const std::optional<Objects> known = known_items(context, pairs);
+  if (!known) {
+    return call_prelude(context, "containers", "table", {pairs});
+  }
+  Objects entries;
+  for (const Object& pair : *known) {
+    entries.push_back(Object::tuple(items_of(context, pair, 2)));
+    if (entries.back().items.size() != 2) {
+      context.fail("dict() takes keywords, and one dict or one sequence of pairs");
+    }
+  }
+  const auto has_known_key = [](const Object& entry) { return entry.items.front().is_constant(); };
+  if (!std::ranges::all_of(entries, has_known_key) ||
+      arrays::state_of(context).choices.in_memory.contains(origin)) {
+    return call_prelude(context, "containers", "table", {Object::tuple(std::move(entries))});
+  }
+  Object dict(Kind::Dict, {Object::aggregate({.origins = {origin}}, {}), Object::tuple({})});
+  for (const Object& entry : entries) {
+    add_entry(context, dict, entry.items.front(), shareable(context, entry.items.back()));
   }
   return dict;
 }
 
 Object evaluate_dict(Context& context, const ast::Dict& display) {
-  Object dict = make_dict(Keywords());
+  Objects pairs;
   for (std::size_t i = 0; i < display.keys.size(); ++i) {
     if (display.keys[i] != nullptr) {
       const Object key = evaluate(context, *display.keys[i]);
-      add_entry(context, dict, key, evaluate_or_none(context, *display.values[i]));
-      continue;
-    }
-    const Object other = require_dict(context, evaluate(context, *display.values[i]));
-    for (std::size_t j = 0; j < keys_of(other).size(); ++j) {
-      add_entry(context, dict, keys_of(other)[j], value_at(context, other, j));
+      pairs.push_back(Object::tuple({key, evaluate_or_none(context, *display.values[i])}));
+    } else {
+      std::ranges::move(entries_of(context, evaluate(context, *display.values[i])),
+                        std::back_inserter(pairs));
     }
   }
-  return dict;
+  return dict_of_pairs(context, Object::tuple(std::move(pairs)));
+}
+
+void refuse_change(Context& context, const Object& object) {
+  if (!object.is(Kind::Dict)) {
+    return;
+  }
+  std::set<Key>& tables = arrays::state_of(context).choices.in_memory;
+  bool has_chosen = false;
+  for (const Key origin : object.items.front().schema().origins) {
+    has_chosen |= tables.insert(origin).second;
+  }
+  if (has_chosen) {
+    throw Reconsider();
+  }
+  context.fail(
+      "a dict cannot be changed unless the thread has made it; change a dict() of it, or use an array");
+}
+
+bool is_container(const Object& object, std::string_view of_class) {
+  const std::shared_ptr<const Class> own = class_of(object);
+  return own && own->name() == of_class &&
+         own == *prelude_value("containers", of_class)->as<std::shared_ptr<const Class>>();
 }
 
 Objects dict_values(Context& context, const Object& dict) {
@@ -122,13 +158,28 @@ Objects dict_values(Context& context, const Object& dict) {
   return values;
 }
 
+Objects entries_of(Context& context, const Object& dict) {
+  if (is_container(dict, "Table")) {
+    return items_of(context, *call_method(context, dict, "items", {}));
+  }
+  if (!dict.is(Kind::Dict)) {
+    context.fail("'**' needs a dict, not {}", type_name(dict));
+  }
+  Objects pairs = dict_values(context, dict);
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    pairs[i] = Object::tuple({keys_of(dict)[i], pairs[i]});
+  }
+  return pairs;
+}
+
 Keywords keywords_of(Context& context, const Object& dict) {
   Keywords keywords;
-  for (const Object& key : keys_of(require_dict(context, dict))) {
+  for (const Object& entry : entries_of(context, dict)) {
+    const Object& key = entry.items.front();
     if (key.host<std::string>() == nullptr) {
       context.fail("'**' needs keys that are strings, not {}", type_name(key));
     }
-    keywords.emplace_back(*key.host<std::string>(), value_at(context, dict, keywords.size()));
+    keywords.emplace_back(*key.host<std::string>(), entry.items.back());
   }
   return keywords;
 }

@@ -34,15 +34,14 @@ using Exprs = std::span<const ast::Expr* const>;
 Object evaluate_unchecked(Context& context, const ast::Expr& expr);
 
 /// Under Numba's rules it is the tuple of its bytes.
-Object lower_bytes(const Context& context, std::string_view bytes) {
-  if (context.decoration().rules != Rules::Numba) {
-    context.fail("a bytes literal is not supported in kernels; use a tuple or an array of uint8");
-  }
+Object lower_bytes(Context& context, std::string_view bytes) {
+  const bool is_numbas = context.decoration().rules == Rules::Numba;
   Objects items;
-  for (const char byte : bytes) {
-    items.emplace_back(Number::of(Atom::integer(static_cast<unsigned char>(byte), ir::Type::U8)));
+  for (const unsigned char byte : bytes) {
+    items.emplace_back(Number::of(Atom::integer(byte, is_numbas ? ir::Type::U8 : ir::Type::I64)));
   }
-  return Object::tuple(std::move(items));
+  const Object codes = make_tuple(context, std::move(items));
+  return is_numbas ? codes : call_prelude(context, "containers", "new_bytes", {codes});
 }
 
 Object lower(Context& context, const ast::Constant& constant) {
@@ -330,26 +329,14 @@ Object lower(Context& context, const ast::JoinedStr& text) {
   return evaluate_f_string(context, text);
 }
 
-/// Only a name notes that its iterator has been read.
-Object unless_iterator(Context& context, Object part) {
-  if (is_iterator(part) && !context.in_prelude()) {
-    context.fail(
-        "an iterator that is kept in an object may be used up by now; keep a tuple() or a list() of it");
-  }
-  return part;
-}
-
 Object lower(Context& context, const ast::Attribute& attribute) {
-  const Object object = evaluate(context, *attribute.value);
-  Object member = get_attribute(context, object, attribute.attr);
-  return is_iterator(member) && has_field(context, object, attribute.attr) ? unless_iterator(context, member)
-                                                                           : member;
+  return get_attribute(context, evaluate(context, *attribute.value), attribute.attr);
 }
 
 Object lower(Context& context, const ast::Subscript& subscript) {
   Held object(context, evaluate(context, *subscript.value));
   const Object index = evaluate(context, *subscript.slice);
-  return unless_iterator(context, get_item(context, object.get(), index));
+  return get_item(context, object.get(), index);
 }
 
 Object lower(Context& context, const ast::Tuple& tuple) {
@@ -407,12 +394,21 @@ Object lower(Context& context, const ast::DictComp& node) {
   if (node.value == nullptr) {
     context.fail("'**' is not supported in a kernel's dict comprehension; loop over .items()");
   }
-  const Object first = evaluate_sequence(context, *node.generators.front().iter);
-  const auto each = [&](const ast::Expr& part) {
-    return items_of(context, generator_over(context, part, node.generators, first));
-  };
-  const Objects keys = each(*node.key);
-  return dict_of_pairs(context, keys, each(*node.value));
+  // The node is the element of its own comprehension, where it gives a pair.
+  if (const Scope& scope = *context.environment().scope;
+      scope.parameters() == nullptr && &scope.clauses() == &node.generators) {
+    return Object::tuple(evaluate_all(context, {node.key, node.value}));
+  }
+  return dict_of_pairs(context, make_generator(context, *context.node, node.generators));
+}
+
+Object lower(Context& context, const ast::Set& display) {
+  return call_prelude(context, "containers", "new_set", {Object::tuple(evaluate_all(context, display.elts))});
+}
+
+Object lower(Context& context, const ast::SetComp& node) {
+  return call_prelude(context, "containers", "new_set",
+                      {make_generator(context, *node.elt, node.generators)});
 }
 
 Object lower(Context& context, const ast::Dict& display) { return evaluate_dict(context, display); }

@@ -7,14 +7,6 @@
 namespace cudapy::lowering {
 namespace {
 
-Routine routine_of(Context& context, const Object& function) {
-  if (function.is(Kind::Closure)) {
-    return {function.capture(), function.capture().environment->source};
-  }
-  const HostFunction& source = context.host.function(*function.host<std::shared_ptr<const Function>>());
-  return {{source.scope}, &source};
-}
-
 /// The generator's own loops take all of the consumer's variables to be live, and would carry these.
 void forget_dead_variables(Context& context, const LoopSource& source) {
   if (source.flow == nullptr || !context.code().reachable()) {
@@ -37,8 +29,17 @@ Object suspend_call(Context& context, const Routine& routine, Objects parameters
   return call_prelude(context, "iterators", "iter", {Object(Kind::Suspended, std::move(parameters))});
 }
 
+Routine routine_of(Context& context, const Object& suspended) {
+  const Object& function = suspended.items.front();
+  if (function.is(Kind::Closure)) {
+    return {function.capture(), function.capture().environment->source};
+  }
+  const HostFunction& source = context.host.function(*function.host<std::shared_ptr<const Function>>());
+  return {{source.scope}, &source};
+}
+
 void resume_call(Context& context, const LoopSource& source, const Object& suspended, const LoopBody& body) {
-  const Routine routine = routine_of(context, suspended.items.front());
+  const Routine routine = routine_of(context, suspended);
   int depth = 0;
   for (const Frame* frame = context.frame; frame != nullptr; frame = frame->caller) {
     depth += frame->environment->scope == routine.code.scope ? 1 : 0;

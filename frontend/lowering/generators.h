@@ -2,7 +2,7 @@
 //
 // Calling one runs nothing: it gives a generator over a `Suspended` call. The loop that consumes it lowers
 // the function's body in its own place, and its own body at each `yield`. So the two take turns as in Python,
-// and no state is kept between items. That is why an iterator can be read only once.
+// and no state is kept between items. One that is read in steps needs more; see `cursors.h`.
 #pragma once
 
 #include "frontend/lowering/calls.h"
@@ -14,9 +14,12 @@ struct Consumer {
   const LoopSource& source;
   const LoopBody& body;
   Frame* frame = nullptr;
+  /// If set, it is offered each statement of the generator, and returns whether it has run it.
+  std::function<bool(const ast::Stmt&)> intercept;
 };
 
 Object suspend_call(Context& context, const Routine& routine, Objects parameters);
+Routine routine_of(Context& context, const Object& suspended);
 /// As `for_each`.
 void resume_call(Context& context, const LoopSource& source, const Object& suspended, const LoopBody& body);
 /// As `items_of`.

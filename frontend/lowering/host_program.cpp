@@ -51,7 +51,8 @@ const Scope& HostProgram::scope(const ast::Lambda& lambda) {
 }
 
 const Scope& HostProgram::scope(const ast::Expr& element, const std::vector<ast::Comprehension>& clauses) {
-  return scopes_.try_emplace(&element, element, clauses).first->second;
+  const void* const key = clauses.empty() ? static_cast<const void*>(&element) : clauses.data();
+  return scopes_.try_emplace(key, element, clauses).first->second;
 }
 
 const Namespace& HostProgram::keep(std::shared_ptr<const Namespace> names) {

@@ -255,14 +255,7 @@ class Comprehension {
     source.node = &clause;
     for_each(context_, source, iterable(clauses), [&](const Object& item, Junction& next) {
       assign(context_, *clause.target, item);
-      for (const ast::Expr* condition : clause.ifs) {
-        const auto skip = [&] {
-          next.arrive();
-          return Object();
-        };
-        usable(context_, branch(context_, test(context_, *condition), [] { return Object(); }, skip));
-        assume(context_, *condition, true);
-      }
+      skip_unless(context_, clause.ifs, next);
       if (clauses.size() > 1) {
         feed(source, clauses.subspan(1), body);
         return;
@@ -350,6 +343,10 @@ bool is_iterator(const Object& object) {
 }
 
 Object item_at(Context& context, const Object& sequence, Atom position) {
+  if (sequence.is(Kind::Choice)) {
+    const Use take = [&](const Object& each) { return item_at(context, each, position); };
+    return usable(context, for_each_alternative(context, sequence, take));
+  }
   if (is_list(sequence)) {
     return list_item(context, sequence, position);
   }
@@ -385,6 +382,10 @@ Object item_at(Context& context, const Object& sequence, Atom position) {
 }
 
 Atom length_of(Context& context, const Object& sequence) {
+  if (sequence.is(Kind::Choice)) {
+    const Use measure = [&](const Object& each) -> Object { return Number::of(length_of(context, each)); };
+    return usable(context, for_each_alternative(context, sequence, measure)).atoms.front();
+  }
   if (is_list(sequence) || sequence.is(Kind::Dict)) {
     return is_list(sequence) ? list_length(context, sequence) : Atom::integer(std::ssize(keys_of(sequence)));
   }

@@ -4,6 +4,7 @@
 
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/choices.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/subscripts.h"
@@ -17,6 +18,8 @@ namespace {
 constexpr std::size_t kMostSelected = 16;
 /// A longer list is stored from the start.
 constexpr std::size_t kMostFixed = 64;
+/// The origin that marks a tuple as a frozen list.
+constexpr Key kFrozen = 0;
 
 const std::shared_ptr<const Class>& list_class() {
   static const Value of_class = *prelude_value("lists", "List");
@@ -150,6 +153,12 @@ bool is_list(const Object& object) {
 
 bool is_stored_list(const Object& object) { return is_list(object) && object.items.size() == 2; }
 
+Object frozen_list(Objects items) { return Object::aggregate({.origins = {kFrozen}}, std::move(items)); }
+
+bool is_frozen_list(const Object& object) {
+  return object.is_tuple() && std::ranges::binary_search(object.schema().origins, kFrozen);
+}
+
 Object new_list(Context& context, const Objects& items, std::int64_t capacity) {
   const Key origin = mix(context.path, context.node);
   if (items.size() > kMostFixed && !context.stored_lists.contains(origin)) {
@@ -159,7 +168,7 @@ Object new_list(Context& context, const Objects& items, std::int64_t capacity) {
   }
   return context.stored_lists.contains(origin)
              ? new_stored_list(context, origin, items, capacity)
-             : new_aggregate(context, {list_class()}, {Object::tuple(items)});
+             : new_aggregate(context, {list_class()}, {shareable(context, Object::tuple(items))});
 }
 
 std::optional<Objects> known_items(Context& context, const Object& iterable) {
@@ -232,7 +241,7 @@ void set_list_item(Context& context, const Object& list, Atom position, const Ob
   for (std::int64_t i = 0; Object& old : items.items) {
     const Atom is_it = context.code().equal(position, Atom::integer(i++));
     std::optional<Object> chosen =
-        is_it.is(0) ? old : (is_it.is(1) ? item : select(context, is_it, item, old));
+        is_it.is(0) ? old : (is_it.is(1) ? shareable(context, item) : select(context, is_it, item, old));
     if (!chosen) {
       context.fail("this list holds {}, so {} can go only to an index that is known at compile time",
                    type_name(old), type_name(item));
@@ -245,7 +254,7 @@ void set_list_item(Context& context, const Object& list, Atom position, const Ob
 void append_to_list(Context& context, const Object& list, const Object& item) {
   if (!is_stored_list(list)) {
     Object items = fixed_items(context, list);
-    items.items.push_back(item);
+    items.items.push_back(shareable(context, item));
     set_field(context, list, 0, make_tuple(context, std::move(items.items)));
     return;
   }
@@ -280,6 +289,10 @@ void shorten_list(Context& context, const Object& list, Atom length) {
   if (is_stored_list(list)) {
     store(context, count_of(list), Number::of(length));
     return;
+  }
+  if (!length.is_constant()) {
+    try_storing(context, list);
+    context.fail("a list whose length varies must hold numbers, or tuples of them, of one type");
   }
   Object items = fixed_items(context, list);
   items.items.resize(length.as_integer());

@@ -14,6 +14,10 @@ namespace cudapy::lowering {
 bool is_list(const Object& object);
 bool is_stored_list(const Object& object);
 
+/// A tuple that stands for a list which cannot change, as a captured one does.
+Object frozen_list(Objects items);
+bool is_frozen_list(const Object& object);
+
 /// If it is stored, it has room for `capacity` items at the least.
 Object new_list(Context& context, const Objects& items, std::int64_t capacity = 0);
 /// As `items_of`, but nothing if their number is not known at compile time.

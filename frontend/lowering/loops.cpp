@@ -40,13 +40,64 @@ bool moves_in_memory(const Object& pattern) {
   return is_in_memory(pattern) && pattern.atoms.front().state == Atom::State::Varying;
 }
 
+/// Lets each instance that the loop may have made, from slot `first` on, have any identity.
+Object with_open_identities(Object pattern, Slot first) {
+  for (Object& item : pattern.items) {
+    item = with_open_identities(std::move(item), first);
+  }
+  if (!pattern.is(Kind::Snapshot) ||
+      (pattern.schema().newest < first && pattern.atoms != Atoms{Atom::varying(ir::Type::I64)})) {
+    return pattern;
+  }
+  Schema schema = pattern.schema();
+  schema.newest = pattern.atoms.empty() ? 0 : first;
+  Object open = Object::aggregate(std::move(schema), std::move(pattern.items), Kind::Snapshot);
+  open.atoms.assign(pattern.atoms.size(), Atom::varying(ir::Type::I64));
+  return open;
+}
+
+/// Gives new identities to the instances that a loop has made and carries, so that they differ from those of
+/// the next iteration. A constructor's identity is its slot. A new one is the loop's first slot, with the
+/// position of the first instance that is the same in its upper half.
+class Renaming {
+ public:
+  Renaming(Code& code, Slot first) : code_(code), first_(first) {}
+
+  Object of(Object object) {
+    if (object.is(Kind::Snapshot) && !object.atoms.empty() && object.schema().newest >= first_) {
+      object.atoms.front() = renamed(object.atoms.front());
+    }
+    for (Object& item : object.items) {
+      item = of(std::move(item));
+    }
+    return object;
+  }
+
+ private:
+  Atom name_at(std::int64_t position) const { return Atom::integer(((position + 1) << 32) + first_); }
+
+  Atom renamed(Atom identity) {
+    Atom name = name_at(std::ssize(seen_));
+    for (std::int64_t i = std::ssize(seen_); i-- > 0;) {
+      name = code_.select(code_.equal(identity, seen_[i]), name_at(i), name);
+    }
+    seen_.push_back(identity);
+    const Atom slot = code_.both(identity, Atom::integer(std::numeric_limits<Slot>::max()));
+    return code_.select(code_.less(slot, Atom::integer(first_)), identity, name);
+  }
+
+  Code& code_;
+  Slot first_;
+  Atoms seen_;
+};
+
 class LoopLowering {
  public:
   LoopLowering(Context& context, const LoopSource& source)
       : context_(context),
         source_(source),
         key_(mix(context.path, source.node)),
-        horizon_{context.code().function().values.size(), context.variables.mark().slots, true} {
+        horizon_{context.code().function().values.size(), context.variables.mark().slots} {
     guess_from_text();
     guess_from_last_time();
   }
@@ -115,7 +166,9 @@ class LoopLowering {
         pattern = generalise(std::move(*pattern));
       }
       if (pattern && !find_misfit(start.object, *pattern)) {
-        carried_[*slot] = {settle(context_, std::move(*pattern), horizon_), start.assigned};
+        carried_[*slot] = {
+            with_open_identities(settle(context_, std::move(*pattern), horizon_), horizon_.slots),
+            start.assigned};
       }
     }
   }
@@ -203,6 +256,7 @@ class LoopLowering {
         learnt.choices.growing.insert(key_);
       }
       Object pattern = join_paths(context_, paths, horizon_, [&] { return slot_name(context_, slot); });
+      pattern = with_open_identities(std::move(pattern), horizon_.slots);
       if (pattern.is(Kind::Conflict)) {
         learnt.loop_remedies[pattern.problem().message].insert(key_);
       }
@@ -219,8 +273,10 @@ class LoopLowering {
     Code& code = context_.code();
     code.move_to(edge.region);
     Atoms values;
+    Renaming renaming(code, horizon_.slots);
     for (const auto& [slot, carried] : carried_) {
-      conform(context_, edge.freeze(context_, edge.read(context_, slot).object), carried.object, values);
+      const Object value = edge.freeze(context_, edge.read(context_, slot).object);
+      conform(context_, renaming.of(value), carried.object, values);
     }
     code.builder().continue_to(loop, code.ids_of(values));
   }

@@ -180,7 +180,7 @@ void store(Context& context, const View& element, const Object& value) {
     if (!arrays::try_assign(context, element, value)) {
       call_prelude(context, "arrays", "assign", {element, value});
     }
-  } else if (value.is(Kind::Array) && value.view().rank() == 0) {
+  } else if (has_no_axes(value)) {
     store(context, element, load(context, value.view()));
   } else {
     store_at(context, {element}, element.layout, value);

@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "frontend/arrays/state.h"
 #include "frontend/builtins/table.h"
 #include "frontend/lower.h"
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
+#include "frontend/lowering/calls.h"
 #include "frontend/lowering/constants.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
+#include "frontend/lowering/lists.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/references.h"
 #include "frontend/lowering/types.h"
@@ -34,13 +38,14 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-/// Python would find an iterator exhausted the second time, so a name gives it only once.
+/// A name gives an iterator only once. If it is read again, lowering starts over with a cursor in it.
 Object take_iterator(Context& context, Slot slot, std::string_view name) {
   Object iterator = context.variables[slot].object;
   const Problem reuse{
       {},
       fmt::format("the iterator '{}' may be used up by now; wrap it in tuple(), or pass what it runs over",
                   name)};
+  arrays::state_of(context).remedies[reuse.message].insert(context.variables.key_of(slot));
   context.variables.set(slot, {Object::conflict(reuse), context.location});
   return iterator;
 }
@@ -74,7 +79,7 @@ Object value_or_zero(Context& context, const Object& maybe, std::string_view nam
 
 Object read_slot(Context& context, Slot slot, std::string_view name) {
   const Object& object = context.variables[slot].object;
-  if (is_iterator(object) && !context.in_prelude()) {
+  if (!context.in_prelude() && holds_iterator(object)) {
     return take_iterator(context, slot, name);
   }
   if (!object.is(Kind::Unbound) && !object.is(Kind::MaybeBound)) {
@@ -247,9 +252,14 @@ Object import_kept_number(Context& context, const value::CapturedArray& table, b
   return number;
 }
 
+/// The host spells what `Value` has no place for as a call that makes it.
+bool is_call_of(const value::Partial& partial, std::string_view path) {
+  const auto* builtin = partial.parts.front().as<value::Builtin>();
+  return builtin != nullptr && builtin->path == path;
+}
+
 Object import_partial(Context& context, const value::Partial& partial) {
-  if (const auto* builtin = partial.parts.front().as<value::Builtin>();
-      builtin != nullptr && builtin->path == "cudapy._kept_number") {
+  if (is_call_of(partial, "cudapy._kept_number")) {
     return import_kept_number(context, *partial.parts[1].as<value::CapturedArray>(),
                               *partial.parts[2].as<bool>());
   }
@@ -263,6 +273,9 @@ Object import_partial(Context& context, const value::Partial& partial) {
       bound.keywords.emplace_back(partial.keywords[i - first_keyword], std::move(argument));
     }
   }
+  if (is_call_of(partial, "cudapy._result_of")) {
+    return call(context, bound.positional.front(), {{bound.positional.begin() + 1, bound.positional.end()}});
+  }
   return make_partial(import_value(context, partial.parts.front()), bound);
 }
 
@@ -274,14 +287,19 @@ Object import_part(Context& context, const Value& value, std::string_view subscr
   if (const auto* aggregate = value.as<value::Aggregate>()) {
     Objects items;
     for (const Value& item : aggregate->items) {
-      const bool may_hold_table =
-          item.as<value::CapturedArray>() != nullptr || item.as<value::Aggregate>() != nullptr;
+      const bool may_hold_table = item.as<value::CapturedArray>() != nullptr ||
+                                  item.as<value::Aggregate>() != nullptr ||
+                                  item.as<value::Partial>() != nullptr;
       items.push_back(
           import_part(context, item, may_hold_table ? fmt::format("{}[{}]", subscripts, items.size()) : ""));
     }
     return host_aggregate(context, aggregate->of_class, make_tuple(context, std::move(items)).items);
   }
   if (const auto* partial = value.as<value::Partial>()) {
+    if (is_call_of(*partial, "cudapy._frozen_list")) {
+      Object items = import_part(context, partial->parts.back(), subscripts);
+      return items.is_tuple() ? frozen_list(std::move(items.items)) : items;
+    }
     return import_partial(context, *partial);
   }
   if (const auto* names = value.as<std::shared_ptr<const Namespace>>()) {
@@ -355,7 +373,7 @@ void write_name(Context& context, std::string_view name, const Object& value) {
   if (type && type->kind != frontend::DeclaredType::Kind::Const) {
     stored = convert_declared(context, value, *type, fmt::format("'{}'", name));
   }
-  context.variables.set(owner->base + index, {std::move(stored), context.location});
+  bind_variable(context, owner->base + index, std::move(stored));
 }
 
 Object import_value(Context& context, const Value& value) { return import_part(context, value, ""); }

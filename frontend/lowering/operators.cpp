@@ -6,6 +6,7 @@
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/calls.h"
 #include "frontend/lowering/choices.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/iteration.h"
@@ -13,6 +14,7 @@
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/overloads.h"
+#include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/types.h"
 
 namespace cudapy::lowering {
@@ -86,17 +88,20 @@ std::optional<Object> try_both_sides(Context& context, Side left, Side right) {
   context.fail("'{}' cannot take {} and {}; {}", op, type_name(left), type_name(right), advice);
 }
 
-Object repeat(Context& context, const Object& tuple, const Object& count) {
+Object sequence_like(Context& context, const Object& model, Objects items) {
+  Object tuple = make_tuple(context, std::move(items));
+  return is_frozen_list(model) ? frozen_list(std::move(tuple.items)) : tuple;
+}
+
+Object repeat(Context& context, Object tuple, const Object& count) {
   const std::int64_t times =
       std::min(constant_index(context, count, "a tuple's repeat count"), kMaxTupleItems + 1);
-  if (times > 1 && holds(tuple, is_iterator)) {
-    context.fail("an iterator cannot be repeated in a kernel, since it is read only once; use slices");
-  }
+  tuple = shareable(context, std::move(tuple));
   Objects items;
   for (std::int64_t i = 0; i < times && std::ssize(items) <= kMaxTupleItems; ++i) {
     items.insert(items.end(), tuple.items.begin(), tuple.items.end());
   }
-  return make_tuple(context, std::move(items));
+  return sequence_like(context, tuple, std::move(items));
 }
 
 std::optional<Object> apply_to_sequences(Context& context, Operator op, const Object& left,
@@ -104,7 +109,7 @@ std::optional<Object> apply_to_sequences(Context& context, Operator op, const Ob
   if (op == Operator::Add && left.is_tuple() && right.is_tuple()) {
     Objects items = left.items;
     items.insert(items.end(), right.items.begin(), right.items.end());
-    return make_tuple(context, std::move(items));
+    return sequence_like(context, left, std::move(items));
   }
   if (op == Operator::Mult && left.is_tuple() && right.is_integral()) {
     return repeat(context, left, right);
@@ -267,8 +272,8 @@ Atom is_same(Context& context, const Object& left, const Object& right) {
     return *is_one;
   }
   context.fail(
-      "'is' compares only with None, bools, types, functions, and local instances that are not from an "
-      "earlier iteration; use '==', or compare a field");
+      "'is' compares only with None, bools, types, functions, and the instances that a thread makes; use "
+      "'==', or compare a field");
 }
 
 Atom contains(Context& context, const Object& container, const Object& item) {
@@ -344,6 +349,9 @@ Atom truth(Context& context, const Object& object) {
   }
   if (object.is(Kind::Dict)) {
     return Atom::boolean(!keys_of(object).empty());
+  }
+  if (has_no_axes(object)) {
+    return truth(context, as_element(context, object));
   }
   if (object.is(Kind::Number)) {
     return is_nonzero(context, object.number());
@@ -441,6 +449,9 @@ Object apply_in_place(Context& context, Operator op, const Object& left, const O
   }
   if (auto result = ask_dialect(context, &Dialect::update, op, left, right)) {
     return std::move(*result);
+  }
+  if (is_frozen_list(left)) {
+    context.fail("this list comes from outside or from '*', and cannot be changed; change a list() of it");
   }
   if (find_schema(left)) {
     if (auto result = try_operator(context, left, method_name("i", op), right)) {

@@ -224,7 +224,7 @@ std::optional<Object> unify(const Object& left, const Object& right) {
     return alike ? unify_parts(alike->first, alike->first, alike->second) : std::nullopt;
   }
   if (arrays::join_copies(left, right)) {
-    return arrays::unify_copies(left, right);
+    return stay_apart(left, right) ? unify_choices(left, right) : arrays::unify_copies(left, right);
   }
   if (either_is(Kind::Choice) ||
       ((either_is(Kind::Host) || either_is(Kind::Closure)) && !left.resembles(right)) ||

@@ -7,11 +7,14 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/choices.h"
+#include "frontend/lowering/cursors.h"
 #include "frontend/lowering/dialect.h"
+#include "frontend/lowering/dicts.h"
 #include "frontend/lowering/eager_lists.h"
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/generators.h"
 #include "frontend/lowering/iteration.h"
+#include "frontend/lowering/lists.h"
 #include "frontend/lowering/matching.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/references.h"
@@ -62,7 +65,12 @@ void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
     context.fail("one {} cannot be unpacked into {} names; use one name, or give it a tuple",
                  type_name(value), targets.size());
   }
-  Objects items = items_of(context, value, has_star ? std::nullopt : std::optional(targets.size()));
+  // An iterator whose length is not known goes by way of a list.
+  const bool may_vary = context.dialect == nullptr && value.is(Kind::Generator);
+  std::optional<Objects> known = may_vary ? known_items(context, value) : std::nullopt;
+  Objects items = known ? std::move(*known)
+                        : items_of(context, may_vary ? list_from(context, value) : value,
+                                   has_star ? std::nullopt : std::optional(targets.size()));
   if (has_star ? items.size() + 1 < targets.size() : items.size() != targets.size()) {
     context.fail("{} values cannot be unpacked into {} names; make the counts agree", items.size(),
                  targets.size());
@@ -70,7 +78,7 @@ void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
   if (has_star) {
     const auto first = items.begin() + (star - targets.begin());
     const auto last = items.end() - (targets.end() - star - 1);
-    Object rest = Object::tuple({first, last});
+    Object rest = frozen_list({first, last});
     items.insert(items.erase(first, last), std::move(rest));
   }
   // In `a[i], a[j] = a[j], a[i]`, the first store must not change the second value.
@@ -93,10 +101,7 @@ void run_assignment(Context& context, const ast::Exprs& targets, const ast::Expr
   const bool is_unpacked = std::ranges::all_of(targets, is_unpacking);
   const Object value = is_unpacked ? evaluate_iterable(context, expr) : evaluate_or_none(context, expr);
   ask_dialect(context, &Dialect::before_assigning, *targets.back(), value);
-  if (targets.size() > 1 && is_iterator(value)) {
-    context.fail("an iterator cannot be assigned to several targets; wrap it in tuple()");
-  }
-  Held waiting(context, value);
+  Held waiting(context, targets.size() > 1 ? shareable(context, value) : value);
   for (const ast::Expr* target : targets) {
     assign(context, *target, waiting.get());
   }
@@ -311,6 +316,7 @@ void remove(Context& context, const ast::Expr& target) {
     context.variables.set(*slot, {{}, context.location});
   } else if (const auto* subscript = target.as<ast::Subscript>()) {
     const Object object = evaluate(context, *subscript->value);
+    refuse_change(context, object);
     if (!call_method(context, object, "__delitem__", {evaluate(context, *subscript->slice)})) {
       context.fail("the items of {} cannot be deleted in a kernel; use a list", type_name(object));
     }
@@ -349,7 +355,21 @@ void run_block(Context& context, const ast::Body& body) {
       return;
     }
     const Visit at(context, stmt->span);
-    std::visit([&](const auto& node) { run(context, *stmt, node); }, stmt->node);
+    const Consumer* consumer = context.frame->consumer;
+    if (consumer == nullptr || !consumer->intercept || !consumer->intercept(*stmt)) {
+      std::visit([&](const auto& node) { run(context, *stmt, node); }, stmt->node);
+    }
+  }
+}
+
+void skip_unless(Context& context, const ast::Exprs& conditions, Junction& next) {
+  const Producer skip = [&] {
+    next.arrive();
+    return Object();
+  };
+  for (const ast::Expr* condition : conditions) {
+    usable(context, branch(context, test(context, *condition), [] { return Object(); }, skip));
+    assume(context, *condition, true);
   }
 }
 
@@ -368,7 +388,7 @@ void assign(Context& context, const ast::Expr& target, const Object& value) {
   } else if (const auto* attribute = target.as<ast::Attribute>()) {
     Held waiting(context, value);
     const Object object = evaluate(context, *attribute->value);
-    set_attribute(context, object, attribute->attr, waiting.get());
+    set_attribute(context, object, attribute->attr, shareable(context, waiting.get()));
   } else {
     unpack(context, ast::children(target).exprs, value);
   }

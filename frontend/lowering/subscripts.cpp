@@ -6,6 +6,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/attributes.h"
+#include "frontend/lowering/calls.h"
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/dicts.h"
@@ -117,8 +118,8 @@ std::size_t axes_taken(const Objects& indices) {
 }
 
 Atom integer_index(Context& context, const Object& index) {
-  if (index.is(Kind::Array) && index.view().rank() == 0) {
-    return integer_index(context, get_item(context, index, Object::tuple({})));
+  if (has_no_axes(index)) {
+    return integer_index(context, as_element(context, index));
   }
   if (index.is(Kind::Array) || index.is_tuple() || (index.is(Kind::Number) && index.type.is_bool())) {
     context.fail("an array cannot be indexed by {} in a kernel; use one integer for each axis",
@@ -192,6 +193,25 @@ bool has_optional_item(const Object& index) {
   return index.is_tuple() && std::ranges::any_of(index.items, [](const Object& item) {
            return item.is(Kind::Choice) && item.items.front().is_none();
          });
+}
+
+/// To NumPy, `a[[0, 1]]` is two rows and `a[(0, 1)]` one element.
+bool selects_by_frozen_list(const Object& object, const Object& index) {
+  return (object.is(Kind::Array) || object.is(Kind::Deferred)) && index.is_tuple() &&
+         (is_frozen_list(index) || std::ranges::any_of(index.items, &Object::is_tuple));
+}
+
+Object with_arrays_for_lists(Context& context, Object index) {
+  const auto as_array = [&](const Object& list) {
+    return call(context, Object::builtin("numpy.array"), {{list}});
+  };
+  if (is_frozen_list(index)) {
+    return as_array(index);
+  }
+  for (Object& part : index.items) {
+    part = part.is_tuple() ? as_array(part) : part;
+  }
+  return index;
 }
 
 [[noreturn]] void refuse_subscript(Context& context, const Object& object) {
@@ -292,6 +312,12 @@ Object element_or_view(Context& context, const View& view) {
   return view.rank() == 0 ? load(context, view) : view;
 }
 
+bool has_no_axes(const Object& object) { return object.is(Kind::Array) && object.view().rank() == 0; }
+
+Object as_element(Context& context, const Object& object) {
+  return has_no_axes(object) ? get_item(context, object, Object::tuple({})) : object;
+}
+
 Object get_item(Context& context, const Object& object, const Object& index) {
   if (object.is(Kind::Choice)) {
     return usable(context, dispatch(context, object,
@@ -306,6 +332,9 @@ Object get_item(Context& context, const Object& object, const Object& index) {
   if (index.is(Kind::Choice)) {
     return usable(context, dispatch(context, index,
                                     [&](const Object& each) { return get_item(context, object, each); }));
+  }
+  if (selects_by_frozen_list(object, index)) {
+    return get_item(context, object, with_arrays_for_lists(context, index));
   }
   if (auto result = arrays::try_get_item(context, object, index)) {
     return std::move(*result);
@@ -328,7 +357,8 @@ Object get_item(Context& context, const Object& object, const Object& index) {
     return std::move(*item);
   }
   if (object.is_tuple()) {
-    return tuple_item(context, object.items, index);
+    Object part = tuple_item(context, object.items, index);
+    return index.is(Kind::Slice) && is_frozen_list(object) ? frozen_list(std::move(part.items)) : part;
   }
   if (object.host<std::string>() != nullptr) {
     return string_part(context, object, index);
@@ -372,8 +402,17 @@ void set_item(Context& context, const Object& object, const Object& index, const
            }));
     return;
   }
-  if (object.is(Kind::Dict)) {
-    context.fail("a dict cannot be changed in a kernel; store into an array, or use an instance of a class");
+  refuse_change(context, object);
+  if (index.is(Kind::Choice) && class_of(object)) {
+    usable(context, dispatch(context, index, [&](const Object& each) {
+             set_item(context, object, each, value);
+             return Object();
+           }));
+    return;
+  }
+  if (selects_by_frozen_list(object, index)) {
+    set_item(context, object, with_arrays_for_lists(context, index), value);
+    return;
   }
   if (!class_of(object) && holds(value, is_list) && (is_list(value) || value.is_tuple())) {
     if (const Object items = lists_as_tuples(context, value); items != value) {

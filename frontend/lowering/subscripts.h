@@ -17,6 +17,10 @@ View view_at(Context& context, View array, Atom position);
 /// What reading a selection gives: the element if the rank is 0, else the view.
 Object element_or_view(Context& context, const View& view);
 
+bool has_no_axes(const Object& object);
+/// The element of an array with no axes. Anything else stays as it is.
+Object as_element(Context& context, const Object& object);
+
 /// The length of `range(start, stop, step)`, for a step that is not zero.
 Atom range_length(Context& context, Atom start, Atom stop, Atom step);
 

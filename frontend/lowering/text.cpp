@@ -9,6 +9,7 @@
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/lists.h"
+#include "frontend/lowering/subscripts.h"
 
 namespace cudapy::lowering {
 namespace {
@@ -83,7 +84,22 @@ void append_number(Context& context, Text& text, const Object& number, std::stri
   text.values.insert(text.values.end(), number.atoms.begin(), number.atoms.end());
 }
 
+/// What the first of these methods gives that the object's class has.
+std::optional<Object> own_text(Context& context, const Object& object,
+                               std::initializer_list<std::string_view> methods) {
+  for (const std::string_view method : methods) {
+    if (std::optional<Object> text = call_method(context, object, method, {})) {
+      return text;
+    }
+  }
+  return std::nullopt;
+}
+
 void append_quoted(Context& context, Text& text, const Object& object) {
+  if (const std::optional<Object> own = own_text(context, object, {"__repr__"})) {
+    text.append(context, *own);
+    return;
+  }
   const std::string_view quote = object.host<std::string>() != nullptr ? "'" : "";
   text.append(quote);
   text.append(context, object);
@@ -153,7 +169,9 @@ void Text::append(std::string_view words) {
 }
 
 void Text::append(Context& context, const Object& object, std::string_view specification) {
-  if (object.type.exact != nullptr && specification.empty()) {
+  if (has_no_axes(object)) {
+    append(context, as_element(context, object), specification);
+  } else if (object.type.exact != nullptr && specification.empty()) {
     append(object.number().text());
   } else if (object.is(Kind::Number)) {
     append_number(context, *this, object, specification);
@@ -168,8 +186,10 @@ void Text::append(Context& context, const Object& object, std::string_view speci
     for (std::size_t i = 0; i < object.items.size(); i += 2) {
       append(context, object.items[i], *object.items[i + 1].host<std::string>());
     }
-  } else if (is_list(object) && !is_stored_list(object)) {
-    append_list(context, *this, fixed_items(context, object).items);
+  } else if (const std::optional<Object> own = own_text(context, object, {"__str__", "__repr__"})) {
+    append(context, *own);
+  } else if (is_frozen_list(object) || (is_list(object) && !is_stored_list(object))) {
+    append_list(context, *this, items_of(context, object));
   } else if (const std::optional<Schema> schema = find_schema(object); schema && !is_list(object)) {
     append_aggregate(context, *this, object, *schema);
   } else if (const auto* dtype = object.host<DType>(); dtype != nullptr || object.is_none()) {

@@ -13,6 +13,7 @@
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/patterns.h"
+#include "frontend/lowering/subscripts.h"
 #include "frontend/signature/type_names.h"
 
 namespace cudapy::lowering {
@@ -188,6 +189,9 @@ Object cast(Context& context, const Object& object, const DType& dtype) {
   if (object.is(Kind::Choice)) {
     return usable(context,
                   dispatch(context, object, [&](const Object& each) { return cast(context, each, dtype); }));
+  }
+  if (has_no_axes(object)) {
+    return cast(context, as_element(context, object), dtype);
   }
   if (dtype.is_scalar() && object.is(Kind::Number)) {
     return convert(context, object.number(), NumberType::sized(dtype.scalar()));

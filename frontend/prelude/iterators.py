@@ -1,6 +1,7 @@
 """The standard library's iterators, and its functions that take any iterable."""
 
 import operator
+from dataclasses import dataclass
 
 import cudapy as cp
 from cudapy import _python as python
@@ -58,6 +59,38 @@ def zip_lazily(parts, leader, strict):
             return
     if strict and any(count != len(part) for part in before + after):
         raise ValueError("zip() arguments have different lengths")
+
+
+@dataclass
+class Cursor:
+    """See `frontend/lowering/cursors.h`."""
+
+    _place: object
+
+    def __iter__(self):
+        while (found := cp._advance(self)) is not None:
+            yield found[0]
+
+
+def cursor(iterable):
+    return Cursor(cp._first_place(iterable))
+
+
+def zip_in_steps(parts, strict):
+    return zip_cursors(tuple(cursor(part) for part in parts), strict)
+
+
+def zip_cursors(cursors, strict):
+    while True:
+        items = ()
+        for each in cursors:
+            found = cp._advance(each)
+            if found is None:
+                if strict and (items or any(cp._advance(other) is not None for other in cursors[1:])):
+                    raise ValueError("zip() arguments have different lengths")
+                return
+            items += found
+        yield items
 
 
 @python.offers("functools.reduce")
@@ -139,6 +172,45 @@ def takewhile(predicate, iterable):
         if not predicate(item):
             return
         yield item
+
+
+@python.offers("itertools.dropwhile")
+def dropwhile(predicate, iterable):
+    is_dropping = True
+    for item in iterable:
+        is_dropping = is_dropping and bool(predicate(item))
+        if not is_dropping:
+            yield item
+
+
+@python.offers("itertools.filterfalse")
+def filterfalse(function, iterable):
+    return (item for item in iterable if not (item if function is None else function(item)))
+
+
+@python.offers("itertools.compress")
+def compress(data, selectors):
+    return (item for item, is_wanted in zip(data, selectors, strict=False) if is_wanted)
+
+
+@python.offers("itertools.cycle")
+def cycle(iterable):
+    items = []
+    for item in iterable:
+        items.append(item)
+        yield item
+    while items:
+        yield from items
+
+
+@python.offers("itertools.zip_longest")
+def zip_longest(*iterables, fillvalue=None):
+    cursors = tuple(cursor(each) for each in iterables)
+    while True:
+        found = tuple(cp._advance(each) for each in cursors)
+        if all(each is None for each in found):
+            return
+        yield tuple(fillvalue if each is None else each[0] for each in found)
 
 
 @python.offers("cudapy._pool")

@@ -58,20 +58,28 @@ class List:
             cp._list_set(self, position_in(self, index), item)
             return
         positions, items = range(len(self))[index], list(item)
-        if len(positions) != len(items):
-            raise ValueError("this assignment would change the length of a list; use append() or pop()")
-        for i in counting(0, len(items)):
-            cp._list_set(self, positions[i], items[i])
+        if len(positions) == len(items):
+            for i in counting(0, len(items)):
+                cp._list_set(self, positions[i], items[i])
+        elif index.step is None or index.step == 1:
+            first = clamped(self, 0 if index.start is None else index.start)
+            items += self[first + len(positions) :]
+            cp._list_shorten(self, first)
+            self.extend(items)
+        else:
+            raise ValueError("a slice with a step needs as many items as it has")
 
     def __delitem__(self, index):
         if isinstance(index, slice):
-            cp._refuse("'del' takes one item of a list in a kernel; assign the part that stays to the name")
-        self.pop(index)
+            gone = range(len(self))[index]
+            self[:] = [self[i] for i in counting(0, len(self)) if i not in gone]
+        else:
+            self.pop(index)
 
     def __eq__(self, other):
         if other is None:
             return False
-        if not cp._is_list(other):
+        if not cp._is_list(other) and not cp._is_frozen_list(other):
             cp._refuse("a list is compared only with another list here; convert the other side with list()")
         return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=False))
 
@@ -84,6 +92,10 @@ class List:
     def __add__(self, other):
         require_list(other)
         return self.copy().__iadd__(other)
+
+    def __radd__(self, other):
+        require_list(other)
+        return list(other).__iadd__(self)
 
     def __iadd__(self, other):
         self.extend(other)
@@ -127,6 +139,13 @@ class List:
                 cp._list_set(self, i - 1, cp._list_item(self, i))
         cp._list_shorten(self, len(self) - 1)
         return item
+
+    # A `deque` is a list too.
+    def popleft(self):
+        return self.pop(0)
+
+    def appendleft(self, item):
+        self.insert(0, item)
 
     def remove(self, item):
         self.pop(self.index(item))

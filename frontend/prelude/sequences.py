@@ -61,8 +61,11 @@ def extreme(iterable, precedes, key, defaults):
 
 def nested(pools):
     if not pools:
-        return (items for items in ((),))
-    return ((first, *others) for first in pools[0] for others in nested(pools[1:]))
+        yield ()
+    else:
+        for first in pools[0]:
+            for others in nested(pools[1:]):
+                yield (first, *others)
 
 
 def product(*iterables, repeat=1):

@@ -120,7 +120,7 @@ class Campaign:
         with self._lock:
             for device, tally in tallies.items():
                 totals = self._totals["jit functions" if recipe.theme == "jit" else "kernels", device]
-                totals.update(tally, programs=int(tally["launches"] > 0 and not tally["refused"]))
+                totals.update(tally, programs=int(tally["launches"] > 0))
         if finding:
             print(
                 f"seed {seed} ({recipe.theme}) after {self._elapsed():.0f} s: {_describe(finding)}",

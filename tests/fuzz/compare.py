@@ -24,11 +24,6 @@ __all__ = ["TUNINGS", "Finding", "Setting", "check", "settings"]
 
 _PLACE = re.compile(r"thread \(?([\d, ]+?)\)?, at <source>:(\d+)")
 _ALIGNMENT = 256
-# What the manual lets the compiler refuse, of the programs that `grammar` writes.
-_REFUSAL = re.compile(
-    r"store (at line \d+ )?cannot be kept|needs memory, but its size is not known"
-    r"|local instances that are not from an earlier iteration"
-)
 
 
 class Setting(NamedTuple):
@@ -189,10 +184,6 @@ def _check_setting(case, outcomes, setting, tally):
             tally["ran in order"] += 1
         return finding
     except Exception as error:
-        is_plain = case.options.get("rules") == "plain"
-        if is_plain and isinstance(error, cp.CompileError) and _REFUSAL.search(str(error)):
-            tally["refused"] = 1
-            return None
         first_line = str(error).partition("\n")[0]
         summary = re.sub(r"\d+|'.*?'", "_", first_line)[:70]
         return Finding(f"{type(error).__name__}: {summary}", str(error))

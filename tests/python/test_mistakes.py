@@ -94,7 +94,6 @@ IN_A_KERNEL = {
     "a result in a global": ("global count\ncount += 1", cp.CompileError, "store the result in an array"),
     "storing into a global list": ("weights[0] = 1", cp.CompileError, "pass an array"),
     "comparing for assigning": ("x[cp.idx] == 5", cp.CudaPyWarning, "write '='"),
-    "a set": ("seen = {1}", cp.CompileError, "use a tuple, a list"),
     "a row for one element": ("x[0] = x * 2", cp.CompileError, "index the array"),
     "making an array": ("row = cp.zeros(3)", cp.CompileError, "make the array before the launch"),
     "the random module": ("x[cp.idx] = random.random()", cp.CompileError, "cp.rng"),

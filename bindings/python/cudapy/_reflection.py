@@ -25,6 +25,7 @@ _LIBRARIES = (
     "itertools",
     "functools",
     "bisect",
+    "collections",
     "heapq",
     "copy",
     "dataclasses",
@@ -70,6 +71,8 @@ def classify(value: Any) -> Verdict:
         from cudapy import _times
 
         return "same as", _times.class_of(value.dtype)(value.astype(np.int64))
+    if (call := _call_that_makes(value)) is not None:
+        return "partial", ((Intrinsic("cudapy._result_of"), *call), ())
     if isinstance(value, _UNUSABLE):
         return "opaque", _describe(value)
     if isinstance(value, functools.partial):
@@ -80,6 +83,13 @@ def classify(value: Any) -> Verdict:
             ("partial", ((value.__func__, value.__self__), ())) if is_users else ("opaque", _describe(value))
         )
     return _classify_type(value) or _classify_object(value)
+
+
+def _call_that_makes(value: Any) -> tuple[Any, ...] | None:
+    if isinstance(value, (range, slice)):
+        return type(value), value.start, value.stop, value.step
+    makers = {bytes: "cudapy._bytes", set: "cudapy._captured_set", frozenset: "cudapy._captured_set"}
+    return (Intrinsic(makers[type(value)]), tuple(value)) if type(value) in makers else None
 
 
 def classify_argument(value: Any) -> Verdict:
@@ -98,6 +108,8 @@ def classify_argument(value: Any) -> Verdict:
         return "same as", np.asarray(memoryview(value))
     if type(value) is dict or _aggregates.is_aggregate_class(type(value)) and not _is_odd_tuple(value):
         return "fields", None
+    if isinstance(value, (set, bytes, range)):
+        return "opaque", _describe(value)  # Each new value would be compiled in.
     verdict = classify(value)
     if verdict[0] in ("namespace", "instance") and _aggregates.is_plain_class(type(value)):
         return "fields", None

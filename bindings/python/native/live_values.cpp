@@ -202,8 +202,11 @@ Value convert(PyObject* object, int depth) {
   if (PyUnicode_Check(object) != 0) {
     return to_string(object);
   }
-  if (PyTuple_CheckExact(object) != 0 || PyList_Check(object) != 0) {
+  if (PyTuple_CheckExact(object) != 0) {
     return aggregate(object, nullptr, depth);
+  }
+  if (PyList_Check(object) != 0) {
+    return value::Partial{{value::Builtin{"cudapy._frozen_list"}, aggregate(object, nullptr, depth)}};
   }
   if (PyDict_CheckExact(object)) {
     return namespace_of<Entries>(object);

@@ -189,7 +189,7 @@ def test_equal_and_alternating_values_do_not_recompile():
     ("value", "text"),
     [
         ({}, "a dict"),
-        ({1}, "a set"),
+        (bytearray(1), "a bytearray"),
         (np.array(["a"]), "dtype"),
     ],
 )
@@ -215,7 +215,7 @@ def test_an_objects_own_equality_and_truth_are_not_guessed():
     assert result_of(cp.kernel(lambda out: out.fill(3 if mode.FAST == mode.EXACT else 4))) == 4
 
 
-@pytest.mark.parametrize("function", [cp.zeros, np.linalg.svd, np.loadtxt])
+@pytest.mark.parametrize("function", [cp.zeros, np.linalg.eig, np.loadtxt])
 def test_a_librarys_host_function_is_refused_by_name(function):
     @cp.kernel
     def read(out):

@@ -194,8 +194,20 @@ def test_instances_from_different_iterations_are_never_mistaken():
         newer.n += 100
         return older.n
 
-    with pytest.raises(cp.CompileError, match="this store cannot be kept"):
-        in_threads(chain)
+    def best_so_far(row):
+        best = last = None
+        total = 0
+        for value in row:
+            for _ in range(int(value) % 3):
+                last = Tally(value)
+                if best is None or value > best.n:
+                    best = last
+                best.n -= 1
+            total = 2 * total + (best is last) + (last.n if last else 0)
+        return total
+
+    check_rows(chain)
+    check_rows(best_so_far)
 
 
 def test_an_attribute_that_is_not_set_yet_raises():

@@ -49,14 +49,11 @@ def k(x, grid, n):
 
 # A kernel's body, with `#!` on the line at fault, and the message. `x` and `grid` are arrays, `n` an integer.
 CASES = {
-    "y = {1, 2} #!": "a set is not supported.*use a tuple",
-    "y = {n: 2} #!": "keys of a dict must be known at compile time",
     "yield n #!": "cannot yield.*in an array",
     "y = cuda.libdevice.fadd_up(n, n) #!": "not available.*cp.asm",
     "y = ord('ab') #!": "one character, not 'ab'",
     "y = ord('') #!": "one character",
     "y = ord(n) #!": "needs a string that is known at compile time",
-    "y = b'a' #!": "bytes literal.*uint8",
     "try: #!\n pass\nfinally:\n pass": "'try' statement is not supported.*'if'",
     "with x: #!\n pass": "'with' statement is not supported.*move it out",
     "del x[0] #!": "cannot be deleted.*use a list",
@@ -70,7 +67,7 @@ CASES = {
     "y = np.zeros(n) #!": "size is not known at compile time.*Const",
     "y = np.random.rand() #!": "cp.rng.uniform",
     "y = math.sqr(n) #!": "did you mean 'sqrt'",
-    "y = set(x) #!": "'set' is not available",
+    "y = hash(x) #!": "'hash' is not available",
     "y = threadIdx.w #!": "has x, y, z",
     "y = threadIdx() #!": r"cannot be called.*\.x",
     "y = threadIdx + 1 #!": "threadIdx.x",
@@ -118,8 +115,6 @@ CASES = {
     "a, b = cuda.grid(1) #!": "one int64 cannot be unpacked",
     "y = tuple(x[:n]) #!": "not known at compile time.*use a loop",
     "y = tuple(i for i in range(3) if i < n) #!": "decides a tuple's length",
-    "y = z = zip(x, x) #!": "several targets",
-    "y = reversed(x)\nfor i in range(n):\n z = sum(y) #!": "'y' may be used up",
     "y: unit8 = n #!": "the type 'unit8' is not defined; did you mean",
     "y = min(uint64(n), -1) #!": "negative number has no type",
     "for i in n: pass #!": r"write range\(n\)",

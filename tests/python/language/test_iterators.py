@@ -129,6 +129,111 @@ class Generators:
         return truths + digest(max([row[0], 1], [0, row[1]]) + [2]) + digest(sum([[1], [row[2]]], []))
 
 
+def fibonacci():
+    a, b = 0, 1
+    while True:
+        yield a
+        a, b = b, a + b
+
+
+def winding(row):
+    for i, x in enumerate(row):
+        if x < -5:
+            continue
+        match i % 3:
+            case 0:
+                yield bump(row)
+            case 1:
+                for k in range(int(x)):
+                    if k == 3:
+                        break
+                    yield k
+                    row[7] -= k
+                else:
+                    yield from around(x, 1)
+            case _ if x > 7:
+                return
+    yield row[7]
+
+
+def differences(items):
+    items = iter(items)
+    earlier = next(items, 0)
+    for item in items:
+        yield item - earlier
+        earlier = item
+
+
+class InSteps:
+    def zip_takes_turns(row):
+        bumps = (bump(row) for x in row if x > -3)
+        return digest(a * 3 - b for a, b in zip(winding(row), bumps, strict=False)) + digest(row)
+
+    def zip_of_endless_generators(row):
+        total = 0
+        for x, n, k in zip((x for x in row if x > 0), fibonacci(), itertools.count(3), strict=False):
+            total += x * n + k
+        return total
+
+    def zip_sees_the_stores_of_its_loop(row):
+        for (i, a), b in zip(peaks(row), (x for x in row if x > -4), strict=False):
+            row[i:] += b - a
+        return digest(row)
+
+    def zip_reads_from_the_left(row):
+        return digest(a - 2 * b for a, b in zip(row[::-1], winding(row), strict=False))
+
+    def zip_of_several_clauses(row):
+        pairs = (x * k for x in row if x > 0 for k in range(int(x) % 4) if k != 1)
+        grid = itertools.product(range(3), row[:2])
+        return digest(a + b + i * c for a, b, (i, c) in zip(fibonacci(), pairs, grid, strict=False))
+
+    def next_goes_on(row):
+        items = winding(row)
+        first = next(items, -1)
+        if first > 0:
+            first += next(items, 0) * 2
+        return first + digest(items) + next(items, 100)
+
+    def a_loop_goes_on_after_a_break(row):
+        items = enumerate(row)
+        for _, x in items:
+            if x > 4:
+                break
+        return digest(i * x for i, x in items)
+
+    def a_merge(row):
+        left, right = iter(sorted(row[:4])), (x for x in sorted(row[4:]) if x)
+        a, b, merged = next(left, None), next(right, None), []
+        while a is not None or b is not None:
+            if b is None or (a is not None and a < b):
+                merged.append(a)
+                a = next(left, None)
+            else:
+                merged.append(b)
+                b = next(right, None)
+        return digest(merged)
+
+    def one_iterator_under_several_names(row):
+        a = b = iter(row)
+        holder = Pair(fibonacci(), 0)
+        total = digest(x - y for x, y in zip(a, b, strict=True))
+        total += digest(x * y for x, y in zip(*[iter(row)] * 2, strict=True))
+        return total + digest(next(holder.first) for _ in range(int(row[0])))
+
+    def iterators_within_containers(row):
+        pair, listed, named = (iter(row), fibonacci()), [reversed(row)], {"rest": iter(row[3:])}
+        total = sum(next(each) for each in pair) + next(pair[0]) + 2 * next(pair[1])
+        return total + sum(next(listed[0]) * next(named["rest"]) for _ in range(3))
+
+    def unpacking(row):
+        a, b = (x for x in (*row[:2], 99) if x < 99)
+        return a - b
+
+    def a_generator_that_steps_another(row):
+        return digest(a * b for a, b in zip(differences(row), differences(fibonacci()), strict=False))
+
+
 class Library:
     def next_and_filter(row):
         return next((x for x in row if x > 7), -1) + next(iter(row)) + digest(filter(lambda x: x % 2, row))
@@ -149,6 +254,15 @@ class Library:
         total += digest(b - a for a, b in itertools.pairwise(row))
         return total + digest(
             itertools.takewhile(lambda x: x > -5, itertools.starmap(max, ((1, row[0]), row[:2])))
+        )
+
+    def padding_and_dropping(row):
+        total = digest(a - 2 * b for a, b in itertools.zip_longest(row[:3], filter(None, row), fillvalue=5))
+        total += digest(itertools.islice(itertools.cycle(row[:3]), 7)) + digest(
+            itertools.compress(row, row > 0)
+        )
+        return total + digest(
+            itertools.dropwhile(lambda x: x < 0, itertools.filterfalse(lambda x: x % 3, row))
         )
 
     def heaps(row):
@@ -186,6 +300,11 @@ def test_generators(function):
     check(function)
 
 
+@cases_in(InSteps)
+def test_iterators_that_are_read_in_steps(function):
+    check(function)
+
+
 @cases_in(Library)
 def test_the_standard_library(function):
     check(function)
@@ -214,24 +333,9 @@ def test_a_jit_function_runs_a_generator_function_in_order():
     assert got[1] == expected[1]
 
 
-def read_twice(row):
-    items = iter(row)
-    return next(items) + next(items)
-
-
-def read_from_a_field(row):
-    holder = Pair(iter(row), 0)
-    return next(holder.first) + next(holder.first)
-
-
-def repeated(row):
-    return sum(a * b for a, b in zip(*(iter(row),) * 2, strict=True))
-
-
-@pytest.mark.parametrize("function", [read_twice, read_from_a_field, repeated])
-def test_an_iterator_is_read_only_once(function):
-    with pytest.raises(cp.CompileError, match="iterator"):
-        in_threads(function)
+def test_a_strict_zip_of_generators_compares_their_lengths():
+    with pytest.raises(ValueError, match="different lengths"):
+        in_threads(lambda row: sum(b for _, b in zip(peaks(row), around(row[0], 4), strict=True)))
 
 
 def test_an_empty_iterator_has_no_next_item():

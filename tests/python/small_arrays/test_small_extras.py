@@ -1,5 +1,7 @@
 """NumPy's less common functions on the arrays of one thread, masks, and assignments that overlap."""
 
+import math
+
 import numpy as np
 import pytest
 from support.row_functions import assert_rows_agree, in_prange, random_rows
@@ -82,6 +84,63 @@ class Functions:
         v[v < 1] = m[0][v < 1]
         return m + m[m > 3].sum() + len(v[v > 2]) + np.where(m > 2)[1].sum() + np.flatnonzero(v > 1).sum()
 
+    def singular_values(m, v):
+        total = np.linalg.svdvals(m)
+        for a in (m, np.outer(v, v), m[:2], m[:, :2]):
+            u, s, vh = np.linalg.svd(a)
+            rebuilt = u[:, : len(s)] * s @ vh[: len(s)]
+            total = total + rebuilt.sum() + (u.T @ u).sum() + (vh @ vh.T).sum() + s[0]
+        return total + np.linalg.matrix_rank(np.outer(v, v))
+
+    def factors(m, v):
+        q, r = np.linalg.qr(m[:, :2])
+        sign, size = np.linalg.slogdet(m)
+        return q @ (r * r) + np.linalg.qr(m, "r")[:, 1:] + sign * size + np.linalg.multi_dot([m, m, v])[0]
+
+    def least_squares(m, v):
+        x, residuals, rank, _ = np.linalg.lstsq(m[:, :2], v)
+        return x + residuals.sum() + rank + np.linalg.pinv(m[:2])[0] + np.polyfit(np.arange(3), v, 1)
+
+    def counts(m, v):
+        bins = abs(m).astype(int).ravel()
+        heights, edges = np.histogram(m, 4)
+        values, repeats = np.unique(bins, return_counts=True)
+        total = (
+            np.bincount(bins, m.ravel(), 4) + heights * edges[1:] + len(np.bincount(bins)) + values @ repeats
+        )
+        return total + np.digitize(v, [2, 0, -1]).sum() + np.histogram(v, 4, (-4, 4), True)[0]
+
+    def moments(m, v):
+        holes = np.where(m > 3, np.nan, m)
+        holes[0] = v
+        total = np.cov(m) + np.corrcoef(m.T) + np.cov(v, m[0])[0, 1] + np.cov(v) + np.vecdot(m, v)
+        return total + np.nanstd(holes, 0) + np.nanargmax(holes, 0) - np.nanargmin(holes)
+
+    def methods_of_ufuncs(m, v):
+        np.add.at(v, [0, 2, 0], m[0])
+        total = np.subtract.outer(v, m[1]) + np.maximum.accumulate(m, 1) + np.hypot.reduce(m)
+        return total + np.add.reduce(v) + np.logical_and.reduce(m > -2)
+
+    def grids(m, v):
+        x, y = np.meshgrid(v, np.logspace(0, 1, 3))
+        points, step = np.linspace(v[0], 1, 3, retstep=True)
+        return x * y + points * step + m[np.ix_([2, 0, 0], [1, 2, 0])] + np.vander(v)
+
+    def pieces(m, v):
+        first, rest = np.split(m, [1], 1)
+        whole = np.block([[rest, first], [v]])
+        return whole + np.delete(np.pad(m, 1, constant_values=2), int(v[0]), 0)[:, 1:4] + np.split(v, 3)[1]
+
+    def borders(m, v):
+        return sum(np.pad(m, (4, 1), mode) * len(mode) for mode in ("edge", "wrap", "reflect", "symmetric"))
+
+    def slopes(m, v):
+        return np.gradient(m, 0.5)[1] + np.gradient(v) + np.correlate(v, m[0, :2], "same")
+
+    def picking(m, v):
+        place = np.ravel_multi_index((m.argmin() % 3, 1), m.shape) + np.argwhere(m > 0).sum(0)[1]
+        return np.select([m > 2, m < v], [m, -v], 7) + place + v[np.argpartition(v, 1)[1]] + np.isscalar(v[0])
+
     def lists(m, v):
         return np.array(m.tolist()[::-1]) + v[0].item()
 
@@ -93,6 +152,53 @@ def test_functions(function):
 
 def test_a_mask_leaves_a_loop_parallel():
     assert_rows_agree(lambda a: a[a > 0].sum(), random_rows(9, 6), run=in_prange)
+
+
+class IntegersBesideFloats:
+    def a_store_truncates_on_one_path(a):
+        v = np.array([1, 2, 3])
+        if a[0] > 0:
+            v = v * a[1]
+        w = np.concatenate((v, v[:1]))
+        v[0] = w[1] = 2.75
+        x, y, z = v
+        return x + 2 * y + z + w.sum() + (v.dtype == np.int64)
+
+    def a_loop_that_may_not_run(a):
+        x = np.array([0, 1, 2**60 + 1])
+        for _ in range(int(a[0])):
+            x = x + a[:3]
+        x[1] += 0.5
+        return np.float64(x[1] + (x % 2)[2])
+
+    def an_update_that_only_floats_reach(a):
+        x = np.array([0, 0, 0])
+        for k in range(1 + int(abs(a[0]))):
+            x = x + a[k : k + 3]
+        x /= 2
+        return x
+
+    def narrow_integers_wrap(a):
+        x = np.array([200, 100], np.uint8) if a[0] > 0 else np.array([200, 100])
+        x += x
+        return x.astype(float)
+
+
+@cases_in(IntegersBesideFloats)
+def test_arrays_keep_their_types_where_paths_meet(function):
+    assert_rows_agree(function, random_rows(12, 8))
+
+
+def test_an_array_with_no_axes_is_shared_by_its_names():
+    def count(a):
+        total = same = np.array(a[0])
+        spare = np.zeros(()) if a[1] > 0 else total
+        for x in a:
+            total += x
+            spare[...] = spare * 0.5 + math.sin(total)
+        return same + float(spare) + a[np.array(1)] + (max(spare, 0) if same else 1) + np.asarray(2).ndim
+
+    assert_rows_agree(count, random_rows(12, 4))
 
 
 class Overlaps:
@@ -164,6 +270,10 @@ class Windows:
         kept = np.array([x for x in a[0] if x > 0])
         kept -= 1
         return kept @ kept + np.median([a[1, j] for j in range(5) if j != int(a[0, 0])])
+
+    def a_ufunc_of_a_comprehension(a):
+        i = int(abs(a[0, 0]))
+        return np.exp([-x * x for x in a[1, i : i + 3]]).sum() + np.sqrt(range(i)).sum()
 
     def a_sum_that_starts_from_zero(a):
         total = sum(a[i, :3] for i in range(1 + int(abs(a[0, 0]))))

@@ -99,7 +99,6 @@ def growing(a):
     ("function", "error", "message"),
     [
         (lambda a: np.zeros(int(a[0])), cp.CompileError, "size is not known at compile time.*Const"),
-        (lambda a: a[: int(a[0])][a[: int(a[0])] > 0], cp.CompileError, "a mask selects.*np.where"),
         (lambda a: np.array([(1, 2), (3,)]), cp.CompileError, "different shapes"),
         (lambda a: a.sum(axis=1), cp.CompileError, "axis 1 is out of bounds"),
         (lambda a: a if a > 0 else -a, cp.CompileError, r"no truth value.*\.any\(\)"),

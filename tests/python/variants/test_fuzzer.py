@@ -23,15 +23,10 @@ def count_in(summary, what):
     return int(re.search(rf"(\d+) {what}", summary)[1])
 
 
-def refusals_in(summary):
-    return count_in(summary, "refused") if "refused" in summary else 0
-
-
 def test_random_kernels_agree_with_cpython(device):
     options = ("--count=100", "--size=14", "--launches=3", "--jit-share=0", "--rotate", "--failures=1")
     summary = fuzz(*options, "--devices", device)
-    assert count_in(summary, "kernels") + refusals_in(summary) == 100
-    assert refusals_in(summary) <= 3
+    assert count_in(summary, "kernels") == 100
 
 
 @pytest.mark.parametrize("theme", ["arrays", "objects"])

@@ -1,0 +1,179 @@
+"""Sets, dicts that change, bytes, and the containers that a kernel captures."""
+
+from collections import Counter, defaultdict, deque
+
+import numpy as np
+import pytest
+from support.rows import cases_in, check_rows, in_threads
+
+import cudapy as cp
+
+CORNERS = [0, 1]
+TABLES = [np.arange(3.0), np.ones(3)]
+PRIMES = {2, 3, 5, 7}
+MOTIF = b"GATTACA"
+MIDDLE, STEPS = slice(2, 6), range(1, 8, 3)
+
+
+def digest(items):
+    total = 0.0
+    for item in items:
+        total = total * 1.5 + item + 1
+    return total
+
+
+class Sets:
+    def distinct_items(row):
+        return len({x // 3 for x in row}) + 10 * len(set(row[:4])) + 100 * len({row[0], 1, abs(row[1])})
+
+    def a_search_marks_what_it_has_seen(row):
+        seen, node = set(), 0
+        while node not in seen:
+            seen.add(node)
+            node = int(row[node]) % 8
+        seen.discard(3)
+        return digest(sorted(seen)) + max(seen) + sum(seen)
+
+    def operators(row):
+        a, b = set(row[:5] % 4), set(row[5:] % 4)
+        sizes = len(a | b), len(a & b), len(a - b), len(a ^ b), a <= b, a > b, a == b, a.isdisjoint(b)
+        same = a
+        a -= {0}
+        a ^= b
+        return digest(sizes) + digest(sorted(same))
+
+    def of_tuples(row):
+        visited = {(0, 0)}
+        for x in row:
+            visited.add((int(x) % 2, int(x) % 3))
+        return len(visited) + 10 * ((1, 1) in visited)
+
+
+class Dicts:
+    def named_totals(row):
+        totals = {"low": 0, "high": 0}
+        same = totals
+        for x in row:
+            totals["low" if x < 0 else "high"] += x
+        totals["both"] = totals["low"] * totals["high"]
+        return digest(same.values()) + len(same) + (lambda both, **_: both)(**same)
+
+    def counts_in_their_order(row):
+        counts = {}
+        for x in row:
+            counts[int(x) % 5] = counts.get(int(x) % 5, 0) + 1
+        counts.pop(2, None)
+        counts.setdefault(4, 7)
+        return digest(key * n for key, n in counts.items()) + max(counts, key=counts.get)
+
+    def keys_that_vary(row):
+        places = {x: i for i, x in enumerate(row)}
+        del places[row[0]]
+        return digest(places) + digest(places.values()) + {row[0]: 1, 3: 2}[row[0]]
+
+    def a_comprehension_computes_each_pair_in_turn(row):
+        stack = list(row)
+        pairs = {k + 0 * len(stack): stack.pop() - stack.pop() for k in range(3)}
+        return digest(pairs.values()) + len(stack)
+
+    def from_collections(row):
+        sums, tally = defaultdict(float), Counter(int(x) % 3 for x in row)
+        for i, x in enumerate(row):
+            sums[i % 3, x > 0] += x
+        winner, votes = tally.most_common(1)[0]
+        return digest(sums.values()) + 10 * winner + votes + tally[9] + len(tally)
+
+    def a_queue(row):
+        queue, total = deque([0]), 0
+        while queue:
+            node = queue.popleft()
+            total = total * 1.5 + row[node]
+            queue.extend(child for child in (2 * node + 1, 2 * node + 2) if child < 8)
+        return total
+
+
+class Slices:
+    def an_assignment_changes_the_length(row):
+        items = list(row)
+        items[1:3] = [1]
+        items[int(row[0]) : int(row[1])] = row[:2]
+        return digest(items)
+
+    def deletion(row):
+        items = list(row)
+        del items[::3]
+        del items[int(row[0]) :]
+        return digest(items)
+
+
+class Captured:
+    def a_list_selects_where_a_tuple_would_index(row):
+        m = row.reshape(4, 2).copy()
+        _, *rest = 0, 2, 1
+        m[CORNERS] += 1
+        return (
+            np.sum(m[CORNERS]) + 3 * np.sum(m[CORNERS[::-1] + CORNERS, 1]) + 7 * np.sum(m[rest]) + m[(0, 1)]
+        )
+
+    def a_list_is_one(row):
+        truths = isinstance(CORNERS, list), isinstance(CORNERS, tuple), [0, int(row[0])] == CORNERS
+        return digest(truths) + digest(CORNERS + [row[1]]) + TABLES[int(row[0]) % 2][2]
+
+    def a_set(row):
+        return (row[0] in PRIMES) + len(PRIMES & {row[1], row[2]}) + digest(PRIMES)
+
+    def bytes_(row):
+        code = MOTIF[int(row[0]) % len(MOTIF)]
+        return code + (code in b"AG") + b"ACGT".index(code) + digest(MOTIF[1:4]) + (MOTIF[:3] == b"GAT")
+
+    def a_slice_and_a_range(row):
+        return digest(row[MIDDLE]) + digest(row[k] for k in STEPS)
+
+
+@cases_in(Sets)
+def test_sets(function):
+    check_rows(function)
+
+
+@cases_in(Dicts)
+def test_dicts_that_change(function):
+    check_rows(function)
+
+
+@cases_in(Slices)
+def test_slices_of_lists(function):
+    check_rows(function)
+
+
+@cases_in(Captured)
+def test_captured_containers(function):
+    check_rows(function)
+
+
+def test_a_captured_set_is_watched():
+    wanted = {1}
+
+    @cp.kernel
+    def mark(out):
+        out[cp.idx] = cp.idx in wanted
+
+    out = np.zeros(3, bool)
+    mark(3)(out)
+    wanted.add(2)
+    mark(3)(out)
+    assert out.tolist() == [False, True, True]
+
+
+def test_a_captured_list_selects_in_a_jit_function():
+    m = np.arange(6.0).reshape(3, 2)
+    assert cp.jit(lambda m: m[CORNERS])(m).tolist() == m[CORNERS].tolist()
+
+
+def test_the_order_of_a_set_is_refused():
+    with pytest.raises(cp.CompileError, match="has no order"):
+        in_threads(lambda row: digest(set(row)))
+
+
+def test_a_missing_key():
+    with pytest.raises(KeyError):
+        in_threads(lambda row: {row[0]: 1}[row[1] + 0.5])
