@@ -34,18 +34,24 @@ class Expander : public Rewriter {
     int& cap = module.options.max_registers;
     cap = cap == 0 ? rings_.occupancy.max_registers : cap;
     source().walk(Function::kBody, [&](InstId, const Inst& inst) { survey(inst); });
+    // With no facts about the block, the assembler would leave room for the largest.
+    if (cap == 0 && !module.schedule.block) {
+      cap = static_cast<int>(std::min(kRegistersPerThread, kRegistersPerProcessor / threads_));
+    }
   }
 
  private:
   void survey(const Inst& inst) {
     if (inst.op == Op::Product) {
       uses_groups_ = uses_groups_ || engine_of(inst) == Engine::Groups;
+      threads_ = Product::of(source(), inst.operands, inst.results.size()).threads;
       return;
     }
     std::ranges::for_each(inst.operands, [&](ValueId operand) { turned_.erase(operand); });
     if (inst.op == Op::Fetch) {
       const Fetch fetch = Fetch::of(source(), inst.operands);
       const Matrix& matrix = fetch.source;
+      threads_ = fetch.threads;
       if (!fetch.panels.is_plain() && source().constant(matrix.line_stride) == kElementBytes &&
           source().constant(matrix.place_stride) != kElementBytes) {
         turned_.insert(inst.result());
@@ -359,6 +365,7 @@ class Expander : public Rewriter {
   Alignments alignments_;
   Rings rings_;
   bool uses_groups_ = false;
+  std::int64_t threads_ = 1;
   /// The fetches whose matrices are contiguous down their columns, and that only products read.
   std::set<ValueId> turned_;
 

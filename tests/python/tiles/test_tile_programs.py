@@ -55,7 +55,7 @@ def test_gemm_at_every_edge():
         np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
 
 
-@pytest.mark.parametrize("options", [{"tuning": "gpu"}, {"sanitize": True}], ids=str)
+@pytest.mark.parametrize("options", [{"tuning": "gpu"}, {"tuning": "plain"}, {"sanitize": True}], ids=str)
 def test_gemm(options):
     rng = np.random.default_rng(1)
     a, b = small_integers(rng, (130, 70), np.float16, 0), small_integers(rng, (70, 264), np.float16, 0)
