@@ -17,6 +17,7 @@ struct Count {
   std::size_t position = 0;  ///< Of the counter, among the carried values.
   ValueId stop;
   ValueId step;
+  std::int64_t past_stop = 0;  ///< What to add to it, where the test lets the counter reach it.
 };
 
 class LoopCounter : public Rewriter {
@@ -35,8 +36,8 @@ class LoopCounter : public Rewriter {
     }
   }
 
-  /// What `exit` adds to the counter, if that is positive and too small to make it wrap.
-  ValueId step_at(InstId exit, std::size_t position, ValueId counter) const {
+  /// What `exit` adds to the counter, if that goes the right way and is too small to make it wrap.
+  ValueId step_at(InstId exit, std::size_t position, ValueId counter, std::int64_t direction) const {
     const Inst* sum = source().defined_by(source()[exit].operands[position], Op::Add);
     if (sum == nullptr || std::ranges::count(sum->operands, counter) != 1) {
       return {};
@@ -44,7 +45,8 @@ class LoopCounter : public Rewriter {
     const ValueId step = sum->operands[sum->operands[0] == counter ? 1 : 0];
     const bool is_size = source().defined_by(step, Op::GlobalSize) != nullptr ||
                          source().defined_by(step, Op::BlockDim) != nullptr;
-    return is_size || source().constant(step) == Word{1} ? step : ValueId();
+    return (is_size && direction > 0) || source().constant(step) == static_cast<Word>(direction) ? step
+                                                                                                 : ValueId();
   }
 
   bool only_ends_loop(InstId loop, InstId test, int leaving_arm) const {
@@ -65,19 +67,38 @@ class LoopCounter : public Rewriter {
         nesting()[id].continues.empty()) {
       return std::nullopt;
     }
-    // Either `counter < stop` goes on, or `stop <= counter` leaves.
-    const int leaving_arm = source()[maker].op == Op::Lt ? 1 : 0;
-    const ValueId counter = source()[maker].operands[1 - leaving_arm];
+    for (const int leaving_arm : {0, 1}) {
+      for (const std::int64_t direction : {1, -1}) {
+        const Count count{static_cast<std::size_t>(test - body.begin()), leaving_arm};
+        if (const std::optional<Count> found = only_ends_loop(id, *test, leaving_arm)
+                                                   ? complete(id, source()[maker], count, direction)
+                                                   : std::nullopt) {
+          return found;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The loop goes on while one operand of `comparison` is below the other. A rising counter is the lower.
+  std::optional<Count> complete(InstId id, const Inst& comparison, Count count,
+                                std::int64_t direction) const {
+    const int side = direction > 0 ? 1 - count.leaving_arm : count.leaving_arm;
+    const ValueId counter = comparison.operands[side];
     const std::span<const ValueId> carried = carried_values(source(), source()[id]);
-    Count count{static_cast<std::size_t>(test - body.begin()), leaving_arm,
-                static_cast<std::size_t>(std::ranges::find(carried, counter) - carried.begin()),
-                source()[maker].operands[leaving_arm]};
+    count.position = static_cast<std::size_t>(std::ranges::find(carried, counter) - carried.begin());
+    count.stop = comparison.operands[1 - side];
+    const bool reaches_stop = (comparison.op == Op::Le) == (count.leaving_arm == 1);
+    count.past_stop = reaches_stop ? direction : 0;
+    const auto farthest = static_cast<Word>(direction > 0 ? INT64_MAX : INT64_MIN);
     if (count.position == carried.size() || source().type_of(counter) != Type::I64 ||
-        !is_known_before(source(), nesting(), id, count.stop) || !only_ends_loop(id, *test, leaving_arm)) {
+        (reaches_stop && source().constant(count.stop).value_or(farthest) == farthest) ||
+        !is_known_before(source(), nesting(), id, count.stop)) {
       return std::nullopt;
     }
-    count.step = step_at(nesting()[id].continues[0], count.position, counter);
-    const auto agrees = [&](InstId exit) { return step_at(exit, count.position, counter) == count.step; };
+    const auto step_of = [&](InstId exit) { return step_at(exit, count.position, counter, direction); };
+    count.step = step_of(nesting()[id].continues[0]);
+    const auto agrees = [&](InstId exit) { return step_of(exit) == count.step; };
     return count.step && std::ranges::all_of(nesting()[id].continues, agrees) ? std::optional(count)
                                                                               : std::nullopt;
   }
@@ -90,7 +111,7 @@ class LoopCounter : public Rewriter {
     Recomputer recompute(out(), source(), [&](ValueId value) {
       return nesting().encloses(id, source()[value].definition) ? ValueId() : map(value);
     });
-    const ValueId stop = recompute(count.stop);
+    const ValueId stop = out().binary(Op::Add, recompute(count.stop), out().integer(count.past_stop));
     const InstId fresh =
         out().open_for(map(loop.operands[count.position]), stop, recompute(count.step), map(loop.operands));
     send_continues(id, {Op::Continue, fresh});

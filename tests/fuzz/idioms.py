@@ -108,6 +108,7 @@ class Idioms(Statements):
             f"while {k} < rows.shape[1] and {test}:\n    {k} += 1",
             f"while {k} < rows.shape[1] and {test} and ids[{k} % len(ids)] % 7 != 0:\n    {k} += 1",
             f"while True:\n    if {k} >= rows.shape[1] or {test}:\n        break\n    {k} += 1",
+            f"{k} = rows.shape[1] - 1 - {k}\nwhile {k} {self.rng.choice(('>= 0', '> 0', '> m'))} and {test}:\n    {k} -= 1",
             f"for _ in range(5):\n    if {k} < rows.shape[1] and {test}:\n        {k} += 2",
         )
         use = self.update(scope, expression("int64", f"int64({k})"))

@@ -22,6 +22,8 @@ namespace intrinsic = llvm::Intrinsic;
 
 /// After this many groups in a row, the loop is worth trying again at once.
 constexpr int kGoodRun = 4;
+constexpr std::int64_t kLineBytes = 64;
+constexpr std::int64_t kLongRun = 1024;
 
 class VectorLoop final : public Shortcut {
  public:
@@ -47,6 +49,7 @@ class VectorLoop final : public Shortcut {
       values_[loop_.input_params()[i].index] = read(loop_.inputs[i]);
     }
     done_ = slot_holding(number(0));
+    lead_ = slot_holding(number(0));
     for (const ValueId carried : loop_.carried()) {
       results_.push_back(slot_holding(held(carried)));
     }
@@ -156,6 +159,29 @@ class VectorLoop final : public Shortcut {
     // An overlap will last, so the scalar loop keeps the rest.
     builder_.CreateStore(builder_.CreateSelect(apart, contents(pause_), number(kStrip)), pause_);
     require(apart);
+    start_on_a_line();
+  }
+
+  /// A vector that lies across two cache lines costs two accesses, and a store the most. So before a long
+  /// run, the scalar loop takes the few iterations up to the next line.
+  void start_on_a_line() {
+    const Inst* chosen = nullptr;
+    for (const InstId id : loop_.insts()) {
+      const Inst& inst = code_[id];
+      if (ir::info(inst.op).shape == ir::Shape::Memory && plan_.direction_of(inst) > 0 &&
+          (chosen == nullptr || (inst.op == Op::Store && chosen->op != Op::Store))) {
+        chosen = &inst;
+      }
+    }
+    const std::int64_t size = chosen != nullptr ? ir::byte_size(type_moved(*chosen)) : 0;
+    if (size < 4 || plan_.lanes * size < kLineBytes) {
+      return;
+    }
+    Value* bytes = builder_.CreateAnd(builder_.CreateNeg(start_of(*chosen)), number(kLineBytes - 1));
+    Value* lead = builder_.CreateSelect(builder_.CreateICmpUGE(count_, number(kLongRun)),
+                                        builder_.CreateUDiv(bytes, number(size)), number(0));
+    builder_.CreateStore(lead, lead_);
+    require(builder_.CreateIsNull(lead));
   }
 
   void prepare(InstId id) {
@@ -495,7 +521,10 @@ class VectorLoop final : public Shortcut {
     Value* pause =
         builder_.CreateSelect(builder_.CreateICmpUGE(done, number(std::int64_t{kGoodRun} * plan_.lanes)),
                               number(plan_.lanes), doubled);
-    builder_.CreateStore(pause, pause_);
+    Value* lead = contents(lead_);
+    Value* leads = builder_.CreateIsNotNull(lead);
+    builder_.CreateStore(builder_.CreateSelect(leads, contents(pause_), pause), pause_);
+    pause = builder_.CreateSelect(leads, lead, pause);
     Progress progress{builder_.CreateMul(done, number(std::abs(plan_.step))),
                       builder_.CreateMul(pause, number(std::abs(plan_.step))),
                       {}};
@@ -516,6 +545,8 @@ class VectorLoop final : public Shortcut {
   std::vector<Value*> paces_;
   llvm::AllocaInst* pause_;  ///< In iterations.
   llvm::AllocaInst* done_ = nullptr;
+  llvm::AllocaInst* lead_ =
+      nullptr;  ///< The iterations before the next cache line, if the groups wait for it.
   llvm::AllocaInst* spare_ = nullptr;
   std::vector<llvm::AllocaInst*> results_;   ///< The carried values.
   std::vector<llvm::AllocaInst*> partials_;  ///< The vectors that one group hands to the next.

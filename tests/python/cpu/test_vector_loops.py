@@ -212,6 +212,28 @@ def test_loops_that_carry_state_or_leave_early(function):
         assert_as_in_python(function, compiled, memory, lambda m: (m[:SIZE], m[SIZE:]))
 
 
+@pytest.mark.parametrize("function", [axpy, store_then_load])
+def test_a_long_loop_may_start_anywhere_in_a_cache_line(function):
+    compiled = cp.jit(function)
+    for start in range(8):
+        memory = np.arange(2700) % 7
+        assert_as_in_python(function, compiled, memory, lambda m, s=start: (m[:1300], m[1400 + s :]))
+
+
+def insertion_sort(x, _):
+    for i in range(1, len(x)):
+        moving, j = x[i], i - 1
+        while j >= 0 and x[j] > moving:
+            x[j + 1] = x[j]
+            j -= 1
+        x[j + 1] = moving
+
+
+def test_a_while_loop_that_counts_down():
+    memory = np.random.default_rng(3).random(SIZE)
+    assert_as_in_python(insertion_sort, cp.jit(insertion_sort), memory, lambda m: (m, 0))
+
+
 def test_a_loop_longer_than_a_strip():
     x, y = np.arange(200_003), np.ones(200_003, int)
     cp.jit(backwards)(x, y)
