@@ -139,14 +139,15 @@ void for_own_cells(Context& context, const Distribution& distribution, Extents l
     const Coordinates columns = coordinates_of(context, across);
     const Atoms has_row = lie_below(context, down, limits[0]);
     const Atoms has_column = lie_below(context, across, limits[1]);
+    const auto visit_run = [&](std::size_t i, std::size_t first) {
+      for (std::size_t j = first; j < first + run; ++j) {
+        visit(rows[i], columns[j], i * columns.size() + j);
+      }
+    };
     for (std::size_t i = 0; i < rows.size(); ++i) {
       when(context, has_row[i], [&] {
         for (std::size_t first = 0; first < columns.size(); first += run) {
-          when(context, has_column[first], [&] {
-            for (std::size_t j = first; j < first + run; ++j) {
-              visit(rows[i], columns[j], i * columns.size() + j);
-            }
-          });
+          when(context, has_column[first], [&] { visit_run(i, first); });
         }
       });
     }
