@@ -37,6 +37,25 @@ bool has_fast_form(ir::MathFunction function) {
   return llvm::is_contained({Exp, Exp10, Log, Log2, Log10, Pow, Sin, Cos, Tan}, function);
 }
 
+/// The library's `fmod` of doubles goes bit by bit. A quotient below 2**53 is right or one too large, and
+/// either way a multiply-add gives the rest exactly.
+llvm::Value* remainder_by_division(Builder& builder, llvm::Value* dividend, llvm::Value* divisor,
+                                   llvm::function_ref<llvm::Value*()> otherwise) {
+  llvm::Value* whole = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, dividend);
+  llvm::Value* part = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, divisor);
+  llvm::Value* times = builder.CreateUnaryIntrinsic(llvm::Intrinsic::trunc, builder.CreateFDiv(whole, part));
+  const auto subtract = [&] {
+    llvm::Value* rest = builder.CreateFMA(builder.CreateFNeg(times), part, whole);
+    rest = builder.CreateSelect(builder.CreateFCmpOLT(rest, real_like(rest, 0)),
+                                builder.CreateFAdd(rest, part), rest);
+    return builder.CreateCopySign(rest, dividend);
+  };
+  llvm::Value* is_usual =
+      builder.CreateAnd(builder.CreateFCmpOLT(times, real_like(times, 0x1p52)),
+                        builder.CreateFCmpOLT(part, llvm::ConstantFP::getInfinity(part->getType())));
+  return usually(builder, is_usual, subtract, otherwise);
+}
+
 /// The library asks how it is being compiled. Division and roots are exact.
 void answer_reflection(llvm::Module& module, int sm, bool flushes) {
   llvm::Function* reflect = module.getFunction("__nvvm_reflect");
@@ -160,9 +179,15 @@ llvm::Value* call_libdevice(Unit& unit, ir::MathFunction function, Operands oper
   const std::string name =
       kPrefix.str() + (fast ? "fast_" : "") + std::string(ir::info(function).name) + (single ? "f" : "");
   const llvm::SmallVector<llvm::Type*, 2> params(operands.size(), type);
-  llvm::Value* result = unit.builder().CreateCall(
-      unit.module().getOrInsertFunction(name, llvm::FunctionType::get(type, params, /*isVarArg=*/false)),
-      operands);
+  const auto call = [&]() -> llvm::Value* {
+    return unit.builder().CreateCall(
+        unit.module().getOrInsertFunction(name, llvm::FunctionType::get(type, params, /*isVarArg=*/false)),
+        operands);
+  };
+  if (!single && function == ir::MathFunction::Fmod) {
+    return remainder_by_division(unit.builder(), operands[0], operands[1], call);
+  }
+  llvm::Value* result = call();
   if (fast || (function != ir::MathFunction::Pow && function != ir::MathFunction::Exp10)) {
     return result;
   }

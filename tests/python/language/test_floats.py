@@ -163,6 +163,16 @@ def test_a_sine_and_a_cosine_are_the_same_together_as_apart(dtype):
     assert [result.tobytes() for result in together] == [result.tobytes() for result in apart]
 
 
+def test_a_remainder_is_exact_beside_a_multiple():
+    rng = np.random.default_rng(4)
+    divisors = np.ldexp(rng.uniform(-2, 2, 600), rng.integers(-1070, 900, 600))
+    multiples = np.rint(np.exp2(rng.uniform(-1, 60, 600))) * divisors
+    dividends = np.nextafter(multiples, multiples * rng.integers(0, 3, 600)) * rng.choice([-1, 1], 600)
+    divisors[:3], dividends[3:5] = (math.inf, -math.inf, 5e-324), (0.0, -0.0)
+    results, _ = run(lambda x, y: (math.fmod(x, y), 0), dividends, divisors)
+    assert results.tobytes() == np.fmod(dividends, divisors).tobytes()
+
+
 def test_min_and_max_keep_the_first_beside_a_nan():
     def f(a, b):
         return min(a, b), max(a, b), np.minimum(a, b), np.maximum(a, b), np.fmin(a, b), np.fmax(a, b)
