@@ -6,6 +6,7 @@
 #include <forward_list>
 #include <mutex>
 
+#include "runtime/derive/core_gatherer.h"
 #include "runtime/derive/derivatives.h"
 #include "runtime/variants/explain.h"
 #include "runtime/variants/launch_analysis.h"
@@ -54,6 +55,7 @@ struct Program::State {
   const PreparedKernel kernel;
   const Remarks remarks;
   Derivatives derivatives{kernel};
+  CoreGatherer gatherer{kernel};
   std::mutex mutex;
   std::forward_list<Node> nodes;
   std::atomic<Node*> first = nullptr;
@@ -72,6 +74,12 @@ Derivatives& Program::derivatives() { return state_->derivatives; }
 
 void Program::launch(const Stream& stream, const LaunchInput& input, bool sanitize) {
   state_->launcher(stream.device().backend(), sanitize).launch(stream, input);
+}
+
+void Program::launch_gathering(const Stream& stream, const LaunchInput& input, bool sanitize) {
+  if (sanitize || stream.device().is_gpu() || !state_->gatherer.launch(stream, input)) {
+    launch(stream, input, sanitize);
+  }
 }
 
 std::vector<ir::Interval> Program::written_bytes(const Device& device, const LaunchInput& input) const {

@@ -46,6 +46,9 @@ class Program {
   /// stream must be the CPU's.
   void launch(const Stream& stream, const LaunchInput& input, bool sanitize = false);
 
+  /// The same for a user's kernel. On the CPU, each core may gather its atomic additions apart.
+  void launch_gathering(const Stream& stream, const LaunchInput& input, bool sanitize);
+
   /// For each parameter, the bytes that the launch may write through it, counted from where it points.
   std::vector<ir::Interval> written_bytes(const Device& device, const LaunchInput& input) const;
 

@@ -1,5 +1,6 @@
 #include "ir/derive/gathering.h"
 
+#include <algorithm>
 #include <set>
 
 #include "ir/analysis/origins.h"
@@ -105,8 +106,12 @@ void gather_sums(Module& module, const Gatherings& gatherings) {
       distances[index] = add_kernel_param(module, Type::I64, {.name = "distance"});
     }
   }
-  module.kernel() = Gatherer(module, gatherings, distances).run();
-  prune(module);
+  if (std::ranges::any_of(gatherings, [](const auto& entry) {
+        return entry.second.copies == Copies::ByThread || entry.second.ratio() != 1;
+      })) {
+    module.kernel() = Gatherer(module, gatherings, distances).run();
+    prune(module);
+  }
   for (const auto& [index, gathering] : gatherings) {
     Param& param = module.params[index];
     param.item_bytes *= gathering.ratio();
@@ -130,10 +135,13 @@ Module add_gathered(Type type) {
             out.load(wide, gathered, out.binary(Op::Add, start, index), Access::of_element(wide));
         return Values{out.binary(Op::Add, sums[0], term)};
       })[0];
-  // What lies between the elements of a view is not ours to write.
+  // What lies between the elements of a view is not ours to write, and another launch may be adding too.
   out.when(out.binary(Op::Ne, sum, zero), [&] {
-    const ValueId before = out.convert(out.load(type, shadow, index, Access::of_element(type)), wide);
-    out.store(shadow, index, out.convert(out.binary(Op::Add, before, sum), type), Access::of_element(type));
+    out.value({.op = Op::Atomic,
+               .attribute = static_cast<std::int64_t>(AtomicOp::Add),
+               .access = Access::of_element(type),
+               .operands = {shadow, index, out.convert(sum, type)}},
+              type);
   });
   out.effect(Op::Return);
   return module;

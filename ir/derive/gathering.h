@@ -21,6 +21,9 @@ enum class Copies : std::uint8_t {
   ByThread,  ///< The kernel gets one more parameter: the bytes from each copy to the next.
 };
 
+/// For all the cores' copies of one array.
+inline constexpr double kMostBytesOfCores = 128 << 20;
+
 struct Gathering {
   Type type = Type::F32;  ///< Of the shadow.
   Copies copies = Copies::One;

@@ -15,8 +15,7 @@ namespace {
 
 /// Past this many pairs of accesses to one array, the rest are taken to meet.
 constexpr std::size_t kMostQuestions = 4096;
-// For all the copies in which a shadow is gathered.
-constexpr double kMostBytesOfCores = 128 << 20;
+/// For all the copies in which a shadow is gathered.
 constexpr double kMostBytesOfThreads = 8 << 20;
 constexpr double kMostThreadsWithCopies = 2048;
 /// Taken for the iterations of a loop whose bounds come from data.

@@ -166,7 +166,7 @@ void run_staged(const Call& call, const Stream* requested, Effects effects, cons
 
 void launch(const Call& call, const Geometry& geometry, const Stream* stream) {
   const auto work = [&](const Stream& chosen, auto /*arrays*/, auto words, bool sanitize) {
-    call.route.lowering->program.launch(chosen, {geometry, words}, sanitize);
+    call.route.lowering->program.launch_gathering(chosen, {geometry, words}, sanitize);
   };
   if (is_direct(call)) {
     run_directly(call, stream, Effects::Last, work);

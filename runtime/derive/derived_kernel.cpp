@@ -231,7 +231,7 @@ void DerivedKernel::run(const Plan& plan, const Stream& stream, const Geometry& 
   for (Program* const round : plan.rounds) {
     round->launch(stream, {geometry, words}, sanitize);
   }
-  sums.add_to_shadows(sanitize);
+  sums.add_to_arrays(sanitize);
 }
 
 std::vector<ShadowState> DerivedKernel::worth_heeding(States states, const LaunchInput& input) const {

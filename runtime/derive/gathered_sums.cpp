@@ -21,11 +21,11 @@ Program& adder_of(ir::Type type) {
 
 }  // namespace
 
-GatheredSums::GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::int64_t threads,
+GatheredSums::GatheredSums(const ir::Module& module, const ir::Gatherings& gatherings, std::int64_t threads,
                            std::vector<ir::Word>& words, const Stream& stream)
     : stream_(stream) {
   for (const auto& [param, gathering] : gatherings) {
-    const ir::ByteRange range = ir::array_at(adjoint, param).bytes(words);
+    const ir::ByteRange range = ir::array_at(module, param).bytes(words);
     const ir::Word size = ir::byte_size(gathering.type);
     const ir::Word first = range.begin / size * size;
     const ir::Word count = range.empty() ? 0 : (range.end - first) / size;
@@ -48,7 +48,7 @@ GatheredSums::GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gath
   }
 }
 
-void GatheredSums::add_to_shadows(bool sanitize) const {
+void GatheredSums::add_to_arrays(bool sanitize) const {
   for (const Sum& sum : sums_) {
     adder_of(sum.type).launch(stream_, {{.extent = static_cast<std::int64_t>(sum.words[1])}, sum.words},
                               sanitize);

@@ -6,14 +6,14 @@
 
 namespace cudapy::runtime {
 
-/// The memory in which one launch of an adjoint gathers its sums; see `ir/derive/gathering.h`.
+/// The memory in which one launch gathers its sums; see `ir/derive/gathering.h`.
 class GatheredSums {
  public:
-  /// Makes those of the adjoint's `words` point to it.
-  GatheredSums(const ir::Module& adjoint, const ir::Gatherings& gatherings, std::int64_t threads,
+  /// Makes those of its `words` point to it.
+  GatheredSums(const ir::Module& module, const ir::Gatherings& gatherings, std::int64_t threads,
                std::vector<ir::Word>& words, const Stream& stream);
 
-  void add_to_shadows(bool sanitize) const;
+  void add_to_arrays(bool sanitize) const;
 
  private:
   struct Sum {

@@ -145,3 +145,23 @@ def test_a_failure_beside_combined_atomics_names_its_thread():
     with pytest.raises(IndexError, match="187654"):
         count(len(keys))(keys, np.zeros(4, np.int32), np.zeros(1, np.int32))
         cp.synchronize()
+
+
+def test_many_floats_are_added_to_a_few_elements():
+    @cp.kernel
+    def deposit(places, totals, seen):
+        cuda.atomic.add(totals, places[cp.idx], 0.5)
+        cuda.atomic.add(totals, 1, 1.0)
+        if cp.idx == 0:
+            seen[0] = 7
+
+    places = np.random.default_rng(0).integers(0, 20, 1 << 17)
+    memory = cp.ones(41, np.float32)
+    expected = np.ones(41)
+    expected[:0:-2] += np.bincount(places) / 2 + len(places) * (np.arange(20) == 1)
+    expected[0] = 7
+    deposit(len(places))(places, memory[:0:-2], memory[:1])
+    np.testing.assert_array_equal(memory, expected)
+    places[-1] = 20
+    with pytest.raises(IndexError, match="totals"):
+        deposit(len(places))(places, memory[:0:-2], memory[:1]), cp.synchronize()
