@@ -67,6 +67,31 @@ def embedding_bags(table: Any, scores: Any) -> Any:
     return table[words].mean(axis=1)
 
 
+def pendulums(angle: Any, speed: Any) -> Any:
+    for _ in range(30):
+        speed = speed - 0.01 * np.sin(angle)
+        angle = angle + 0.01 * speed
+    return angle, speed
+
+
+def edges(a: Any) -> Any:
+    down, across = a[:-2] + 2 * a[1:-1] + a[2:], a[:, :-2] + 2 * a[:, 1:-1] + a[:, 2:]
+    strength = np.hypot(down[:, 2:] - down[:, :-2], across[2:] - across[:-2])
+    return strength / strength.max()
+
+
+def row_medians(x: Any) -> Any:
+    return np.median(x, axis=1)
+
+
+def balancing(costs: Any) -> Any:
+    kernel = np.exp(-np.abs(costs))
+    v = np.ones_like(kernel[0])
+    for _ in range(30):
+        v = 1 / (kernel.T @ (1 / (kernel @ v)))
+    return v
+
+
 # The shapes of the arguments, which are standard normal float32s.
 PROGRAMS: dict[str, tuple[Callable[..., Any], list[tuple[int, ...]]]] = {
     "softmax of rows": (softmax, [(16384, 4096)]),
@@ -79,4 +104,8 @@ PROGRAMS: dict[str, tuple[Callable[..., Any], list[tuple[int, ...]]]] = {
     "10 steps of diffusion": (diffusion, [(2048, 2048)]),
     "5 steps of a regression": (logistic_regression, [(1 << 17, 256), (1 << 17,)]),
     "embedding bags": (embedding_bags, [(1 << 16, 64), (1 << 16, 16)]),
+    "30 steps of pendulums": (pendulums, [(1 << 20,), (1 << 20,)]),
+    "edges of an image": (edges, [(4096, 4096)]),
+    "medians of rows": (row_medians, [(16384, 256)]),
+    "30 steps of matrix scaling": (balancing, [(1024, 1024)]),
 }
