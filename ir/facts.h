@@ -33,6 +33,7 @@ struct Layout {
   std::array<int, 3> axes{0, 1, 2};  ///< See `Schedule::axes`.
   /// The axes of the code on which the hardware may run more threads than were asked for.
   std::array<bool, 3> overshoots{};
+  bool is_turned = false;       ///< See `turn_grid`.
   bool narrow_threads = false;  ///< Every hardware thread's index fits an i32.
   bool tuned = false;
   bool simd =

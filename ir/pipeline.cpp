@@ -44,6 +44,7 @@
 #include "ir/passes/stage_rows.h"
 #include "ir/passes/test_indices.h"
 #include "ir/passes/try_threads.h"
+#include "ir/passes/turn_grid.h"
 #include "ir/passes/unroll.h"
 #include "ir/passes/widen/coarsen.h"
 #include "ir/passes/widen/widen.h"
@@ -81,6 +82,7 @@ bool is_marked(const Job& job) { return has_marks(job.module); }
 bool had_panels(const Job& job) { return has_panels(job.input); }
 bool on_cpu(const Job& job) { return !job.target.is_gpu(); }
 bool fills_vectors(const Job& job) { return job.facts.layout.simd; }
+bool is_turned(const Job& job) { return job.facts.layout.is_turned; }
 bool not_widened(const Job& job) { return job.module.schedule.widening == Dim3(); }
 bool tuned_for_gpu(const Job& job) { return on_gpu(job) && job.facts.layout.tuned; }
 bool tuned_one_to_one(const Job& job) { return tuned_for_gpu(job) && not_widened(job); }
@@ -240,6 +242,7 @@ constexpr Pass kSpecialization[] = {
      [](const Job& job) {
        clear_shared(job.module, job.result.zeroed_shared, job.target, job.result.remarks);
      }},
+    {"turn-grid", is_turned, [](const Job& job) { turn_grid(job.module); }},
     {"hoist", on_gpu, [](const Job& job) { job.result.prologue = hoist_invariants(job.module); }},
     {"keep-params", on_cpu, [](const Job& job) { job.result.prologue = identity_prologue(job.module); }},
 };
@@ -294,6 +297,10 @@ constexpr Order kOrders[] = {
     {"divide", "hoist"},
     {"combine-atomics", "hoist"},
     {"guard", "hoist"},
+    // These add the last uses of a thread's place.
+    {"guard", "turn-grid"},
+    {"combine-atomics", "turn-grid"},
+    {"clear-shared", "turn-grid"},
 };
 
 constexpr bool is_kept(const Order& order) {

@@ -56,7 +56,8 @@ DType element_type(State& state, const Expression& expression) {
 }
 
 bool is_costly(const ir::Inst& inst) {
-  constexpr ir::Op kCostly[] = {ir::Op::Div, ir::Op::Sqrt, ir::Op::Math, ir::Op::For, ir::Op::Loop};
+  constexpr ir::Op kCostly[] = {ir::Op::Div,  ir::Op::FloorDiv, ir::Op::Mod, ir::Op::Sqrt,
+                                ir::Op::Math, ir::Op::For,      ir::Op::Loop};
   return std::ranges::count(kCostly, inst.op) > 0;
 }
 

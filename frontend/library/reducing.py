@@ -27,6 +27,7 @@ BLOCKS_PER_PROCESSOR = 32
 LEAST_FOR_A_WARP = 64
 LEAST_FOR_LANES = 256
 LEAST_GPU_SPAN = 16
+MOST_PARTIALS_FOR_A_BLOCK = 8192
 CPU_SPAN = 256
 
 
@@ -96,16 +97,21 @@ def launch_passes(rule, compute, operands, outer, inner, results):
         partials = merge_axes(rule, compute, turned, outer, picked(inner, order), results)
     else:
         partials = first_pass(rule, compute, operands, outer, inner, results)
+    if len(outer) > 0 and jit.like_gpu() and partials.shape[1] > MOST_PARTIALS_FOR_A_BLOCK:
+        segments = segments_for(*partials.shape, items_for(partials.itemsize))
+        partials = merge_by_blocks(rule, partials, results, segments)
     count, length = partials.shape
     if length > 1:
-
-        def partial(row, i):
-            return partials[row[0], i]
-
         if jit.like_gpu() and (count == 1 or length >= LEAST_FOR_A_WARP):
-            by_blocks(rule, partial, (count,), length, results, reading_of((partials,)), 1)
+            merge_by_blocks(rule, partials, results, 1)
         else:
-            by_threads(rule, partial, (count,), length, results, length)
+            by_threads(rule, lambda row, i: partials[row[0], i], (count,), length, results, length)
+
+
+def merge_by_blocks(rule, partials, results, segments):
+    count, length = partials.shape
+    reading = reading_of((partials,))
+    return by_blocks(rule, lambda row, i: partials[row[0], i], (count,), length, results, reading, segments)
 
 
 def arrays_among(operands):
@@ -146,7 +152,9 @@ def items_for(itemsize):
 
 
 def items_among(operands):
-    return items_for(max(1, 1, *(each.itemsize for each in arrays_among(operands))))
+    """A ramp, whose address is a constant, has no memory to read."""
+    sizes = (1 if cp._is_constant(cp._address(each)) else each.itemsize for each in arrays_among(operands))
+    return items_for(max(1, 1, *sizes))
 
 
 def reading_of(operands):
@@ -194,7 +202,8 @@ def first_pass(rule, compute, operands, outer, inner, results):
         return by_lanes(rule, item, outer, length, results)
     span = CPU_SPAN
     if jit.like_gpu():
-        span = max(LEAST_GPU_SPAN, divide_up(length, divide_up(jit.threads_to_fill(), count)))
+        least = max(LEAST_GPU_SPAN, 2 * cp.typeof(rule[1]).itemsize)
+        span = max(least, divide_up(length, divide_up(jit.threads_to_fill(), count)))
         span = max(span, length) if length < LEAST_FOR_A_WARP else span
     return by_threads(rule, item, outer, length, results, span)
 
@@ -277,12 +286,11 @@ def fold_in_block(rule, item, length, reading, turns, for_all):
         if first + (items // run - 1) * gap <= length - run:
             total = with_runs(total, first, items // run)
         else:
-            for start in range(first, length, gap):
-                if start <= length - run:
-                    total = with_runs(total, start, 1)
-                else:
-                    for i in range(start, length):
-                        total = merged(total, item(i))
+            while first <= length - run:
+                total = with_runs(total, first, 1)
+                first += gap
+            for i in range(first, length):
+                total = merged(total, item(i))
     for step in (16, 8, 4, 2, 1):
         total = merged(total, cuda.shfl_xor_sync(ALL_LANES, total, step))
     warps = cuda.blockDim.x // WARP

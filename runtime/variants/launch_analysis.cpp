@@ -19,6 +19,8 @@ constexpr double kSanitizedWorkToTune = 3e4;
 constexpr ir::Wide kSmall = 256;
 /// Fewer threads run sooner one by one than in a gang whose other lanes are idle.
 constexpr int kThreadsToFillVector = 8;
+/// A block holds whole rows of so few threads, whichever way it lies.
+constexpr std::int64_t kLongestShortRow = 8;
 constexpr std::array<int, 3> kOwnAxes{0, 1, 2};
 
 ir::LaunchRanges ranges_of(const PreparedKernel& kernel, const ir::Target& target, const LaunchInput& input,
@@ -46,6 +48,8 @@ std::array<int, 3> with_first(int axis) {
   std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
   return axes;
 }
+
+Dim3 turn(const Dim3& grid) { return {grid.y, grid.x, grid.z}; }
 
 }  // namespace
 
@@ -93,6 +97,21 @@ Dim3 LaunchAnalysis::threads_along(const std::array<int, 3>& axes) const {
   return {shape_.threads[axes[0]], shape_.threads[axes[1]], shape_.threads[axes[2]]};
 }
 
+Dim3 LaunchAnalysis::grid_limits(bool turned) const {
+  const Dim3& limits = machine_.properties.limits.grid;
+  return turned ? turn(limits) : limits;
+}
+
+bool LaunchAnalysis::is_turned(const std::array<int, 3>& axes) const {
+  const Dim3 threads = threads_along(axes);
+  const Dim3 most_blocks = blocks_to_cover(threads, ir::kLeastWidenedBlock);
+  // Helpers and printed lines name their thread by the hardware's numbers.
+  return machine_.target.is_gpu() && threads.x > kLongestShortRow && kernel_.prepared.functions.size() == 1 &&
+         !kernel_.traits.prints && !fits(most_blocks, grid_limits(false)) &&
+         fits(most_blocks, grid_limits(true)) &&
+         fits(blocks_to_cover(threads, automatic_block(threads, machine_.properties)), grid_limits(true));
+}
+
 bool LaunchAnalysis::fits_grid(const std::array<int, 3>& axes) const {
   const Dim3 threads = threads_along(axes);
   const DeviceProperties& device = machine_.properties;
@@ -110,15 +129,24 @@ bool LaunchAnalysis::has_free_layout(Tier tier) const {
   return !keeps_blocks && fits_grid(kOwnAxes);
 }
 
-// The axis along which memory is contiguous goes first. So does a long one that would not fit elsewhere.
+// The axis along which memory is contiguous goes first. Of the others, one that is too long for z goes
+// second. Failing that, the longest goes first.
 std::array<int, 3> LaunchAnalysis::choose_axes(Tier tier) const {
+  int best = 0;
   if (tier == Tier::Tuned && !kernel_.traits.prints) {
     const std::array<int, 3> votes = kernel_.contiguity.votes(input_.params);
-    const auto best = static_cast<int>(std::ranges::max_element(votes) - votes.begin());
+    best = static_cast<int>(std::ranges::max_element(votes) - votes.begin());
     const std::int64_t enough = std::min<std::int64_t>(shape_.threads.x, machine_.properties.warp_size);
-    if (shape_.threads[best] >= enough && fits_grid(with_first(best))) {
-      return with_first(best);
-    }
+    best = shape_.threads[best] >= enough ? best : 0;
+  }
+  std::array<int, 3> axes = with_first(best);
+  const auto suits = [&] { return fits_grid(axes) || is_turned(axes); };
+  if (!suits() && machine_.target.is_gpu() && !kernel_.traits.prints &&
+      shape_.threads[best] > kLongestShortRow) {
+    std::swap(axes[1], axes[2]);
+  }
+  if (suits()) {
+    return axes;
   }
   for (int axis = 0; axis < 3; ++axis) {
     if (fits_grid(with_first(axis))) {
@@ -134,7 +162,7 @@ int LaunchAnalysis::lanes(const ir::Layout& layout) const {
   const bool forced = is_forced(kernel_);
   const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size;
   const bool may_regroup =
-      spans_warps && fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), device.limits.grid);
+      spans_warps && fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), grid_limits(layout.is_turned));
   // Dynamic shared memory limits how many of the smaller blocks could be resident.
   const bool may_coarsen = layout.block && !layout.overshoots[0] && input_.geometry.shared_bytes == 0;
   if (!(layout.free ? may_regroup : may_coarsen)) {
@@ -154,6 +182,7 @@ void LaunchAnalysis::describe_threads(ir::Layout& layout) const {
   const Tier tier = layout.tuned ? Tier::Tuned : Tier::Quick;
   layout.free = has_free_layout(tier);
   layout.axes = layout.free ? choose_axes(tier) : kOwnAxes;
+  layout.is_turned = layout.free && is_turned(layout.axes);
   const Dim3 threads = threads_along(layout.axes);
   // A kernel that cannot see its blocks gets a guard whatever its count, so that one variant serves all.
   const bool fills_blocks =
@@ -245,7 +274,7 @@ Dispatch LaunchAnalysis::dispatch(const ir::Schedule& schedule) const {
     dispatch.block = schedule.block.value_or(keeps_given ? shape_.block : automatic_block(hardware, device));
     dispatch.grid = blocks_to_cover(hardware, dispatch.block);
   }
-  if (!fits(dispatch.grid, device.limits.grid)) {
+  if (!fits(dispatch.grid, grid_limits(schedule.free_layout && is_turned(schedule.axes)))) {
     const Dim3& limit = device.limits.grid;
     throw Error(
         ErrorKind::Value,
@@ -276,6 +305,7 @@ std::optional<Dispatch> LaunchAnalysis::dispatch(const ir::Schedule& schedule, c
     sized.grid.x =
         std::clamp<std::int64_t>(sizing.most_blocks / sized.grid.y / sized.grid.z, 1, sized.grid.x);
   }
+  sized.grid = layout.is_turned ? turn(sized.grid) : sized.grid;
   return fits(sized.grid, machine_.properties.limits.grid) ? std::optional(sized) : std::nullopt;
 }
 

@@ -45,7 +45,7 @@ class LaunchAnalysis {
   /// The facts that say least, and still fit this kind of launch.
   ir::Facts fewest_facts() const;
   ir::Sample sample(const ir::Layout& layout) const;
-  /// Throws a `Value` error if the launch needs more blocks than the device has.
+  /// Throws a `Value` error if the launch needs more blocks than the device has. The grid is not turned.
   Dispatch dispatch(const ir::Schedule& schedule) const;
   /// The same for a variant that may choose its own threads. Nothing, if it cannot serve this launch.
   std::optional<Dispatch> dispatch(const ir::Schedule& schedule, const ir::Layout& layout,
@@ -56,6 +56,9 @@ class LaunchAnalysis {
   std::array<int, 3> choose_axes(Tier tier) const;
   Dim3 threads_along(const std::array<int, 3>& axes) const;
   bool fits_grid(const std::array<int, 3>& axes) const;
+  /// Whether y needs more blocks than a grid has, and `ir::turn_grid` makes room.
+  bool is_turned(const std::array<int, 3>& axes) const;
+  Dim3 grid_limits(bool turned) const;
   void describe_threads(ir::Layout& layout) const;
   void describe_arrays(ir::Layout& layout) const;
   ir::Constants small_constants() const;

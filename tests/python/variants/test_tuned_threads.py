@@ -170,3 +170,19 @@ def test_a_count_in_32_bits_still_overflows():
     assert out[:10].tolist() == list(range(2**31 - 10, 2**31))
     with pytest.raises(OverflowError, match=str(2**31)):
         count_halvings(11)(x, out)
+
+
+@pytest.mark.parametrize("shape", [(1, 270_001, 9), (530_001, 2, 9)])
+def test_more_rows_than_a_grid_has_blocks(shape):
+    @cp.kernel(tuning="gpu")
+    def number(out, table, bad):
+        is_bad = cp.idx == 5 and cp.idy + cp.idz == bad
+        out[cp.idz, cp.idy, cp.idx] = table[9 if is_bad else 0] + cp.uint8(cp.idx + 3 * cp.idy + 7 * cp.idz)
+
+    out, table = cp.zeros(shape, np.uint8), cp.ones(1, np.uint8)
+    number(*shape[::-1])(out, table, -1)
+    z, y, x = (each.astype(np.uint8) for each in np.ogrid[tuple(map(slice, shape))])
+    np.testing.assert_array_equal(out.numpy(), 1 + x + 3 * y + 7 * z)
+    with pytest.raises(IndexError, match=rf"thread \(5, {shape[1] - 1}(, {shape[0] - 1})?\)"):
+        number(*shape[::-1])(out, table, shape[0] + shape[1] - 2)
+        cp.synchronize()
