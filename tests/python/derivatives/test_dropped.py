@@ -69,7 +69,7 @@ LOSSES = {
     "compiled in": lambda x: fill(4)(x[0], cp.zeros(4)),
     "row of a list": lambda x: first_row(4)([x, x[:2]], cp.zeros(4)),
     "row of a ragged array": lambda x: first_row(4)(cp.CudaArray([x, x[:2]]), cp.zeros(4)),
-    "linspace": lambda x: cp.linspace(0, x[0], 3),
+    "arange": lambda x: cp.arange(x[0], 9),
     "another thread": on_another_thread,
 }
 
