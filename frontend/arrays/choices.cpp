@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/lower.h"
+#include "frontend/lowering/list_items.h"
 
 namespace cudapy::lowering::arrays {
 namespace {
@@ -176,6 +177,7 @@ bool reconsider_after(Context& context, const Error& error) {
   }
   if (choices.indexed.empty()) {
     return (state.has_rounded_to_float && !std::exchange(choices.rounds_to_integers, true)) ||
+           add_new(state.remedies[std::string(kLastResort)], choices.in_memory) ||
            (state.lacks_constants && context.dialect == nullptr && choose_row_lengths(state));
   }
   choices.indexed.clear();

@@ -189,6 +189,12 @@ Object part_of_complex(Context& context, const Object& array, std::string_view n
   return view;
 }
 
+std::size_t arrays_within(const Object& object) {
+  std::size_t count = 0;
+  visit_parts(object, [&](const Object& part) { count += is_view(part) ? 1 : 0; });
+  return count;
+}
+
 bool holds_arrays(const Object& index) {
   return std::ranges::any_of(as_items(index), [](const Object& part) {
     return (is_view(part) && !has_no_axes(part)) || is_list(part);
@@ -377,6 +383,10 @@ Answer try_call(Context& context, std::string_view path, const CallArguments& ar
   if (path == "numpy.where" && given.size() == 1 && arguments.keywords.empty()) {
     return call_function(context, "numpy.nonzero", arguments);
   }
+  if (path.starts_with("_array.conj") && given.size() == 1 &&
+      !NumberType{given[0].layout().dtype.scalar()}.is_complex()) {
+    return given.front();
+  }
   if (const std::string_view ufunc = ufunc_named(path);
       !ufunc.empty() && (ufunc != "where" || given.size() == 3)) {
     const bool is_part = given.size() == 1 && (ufunc == "real" || ufunc == "imag");
@@ -401,6 +411,9 @@ Answer try_call(Context& context, std::string_view path, const CallArguments& ar
 
 void reconsider_join(const Context& context, const Object& left, const Object& right,
                      const std::string& message) {
+  if (holds(left, is_list) && arrays_within(left) != arrays_within(right)) {
+    return;  // The lengths of the lists differ.
+  }
   Atoms extents;
   std::set<Key> sites;
   bool has_registers = false;

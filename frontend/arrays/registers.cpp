@@ -4,6 +4,7 @@
 
 #include "frontend/arrays/elements.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/aliases.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/memory.h"
@@ -239,10 +240,10 @@ Object load_register(Context& context, const View& element) {
 
 void store_register(Context& context, const View& element, const Object& value) {
   const Schema& schema = element.layout.storage->schema();
-  if (!element.layout.storage->is(Kind::Instance) || !schema.writable) {
+  if (!is_writable(context, *element.layout.storage)) {
     context.fail(
-        "this store cannot be kept: here the array is a copy, as the argument of a recursive call is; store "
-        "to a .copy() of it, and return that");
+        "this store cannot be kept: here the array is a copy, as the argument of a recursive call is, or a "
+        "list whose length varies has a copy of it; store to a .copy() of it");
   }
   Registers registers = registers_of(context, element);
   const auto parts = std::ssize(value.atoms);

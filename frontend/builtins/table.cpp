@@ -147,13 +147,19 @@ Object* find_choice(Objects& objects, bool looks_within, bool is_within = false)
 /// Nothing unless an argument is a choice. A list takes those as they are.
 std::optional<Object> call_for_each_alternative(Context& context, std::string_view path,
                                                 const CallArguments& arguments) {
-  if (path.starts_with("cudapy._list") || std::ranges::none_of(arguments.positional, [](const Object& each) {
-        return holds(each, [](const Object& part) { return part.is(Kind::Choice); });
-      })) {
+  const auto holds_choice = [](const Object& each) {
+    return holds(each, [](const Object& part) { return part.is(Kind::Choice); });
+  };
+  if (path.starts_with("cudapy._list") ||
+      (std::ranges::none_of(arguments.positional, holds_choice) &&
+       std::ranges::none_of(arguments.keywords, chooses_array, &Keywords::value_type::second))) {
     return std::nullopt;
   }
   CallArguments chosen = arguments;
-  Object* const found = find_choice(chosen.positional, path.starts_with("numpy."));
+  const auto keyword = std::ranges::find_if(chosen.keywords, chooses_array, &Keywords::value_type::second);
+  Object* const found = keyword != chosen.keywords.end()
+                            ? &keyword->second
+                            : find_choice(chosen.positional, path.starts_with("numpy."));
   if (found == nullptr) {
     return std::nullopt;
   }

@@ -10,6 +10,7 @@
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/junction.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/overflow.h"
 
@@ -373,7 +374,9 @@ void add_members(Table& table) {
     return cast(call.context, call[0], to_dtype(call.context, call[1]));
   });
   table.function("_aggregate._replace dataclasses.replace copy.replace", "self **", lower_replace);
-  table.function("_aggregate.copy cudapy.value_of", "x", lower_copy);
+  table.function("_aggregate.copy cudapy.value_of", "x", [](const BuiltinCall& call) {
+    return is_frozen_list(call[0]) ? derived_list(call.context, call[0].items) : lower_copy(call);
+  });
   table.function("copy.copy", "x", lower_shallow_copy);
   table.function("cudapy.fields_of", "x", [](const BuiltinCall& call) {
     return find_schema(call[0]) ? lower_fields(call) : Object::tuple({call[0]});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/lowering/aliases.h"
 #include "frontend/lowering/dialect.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/junction.h"
@@ -33,8 +34,11 @@ void measure(Context& context, const Objects& items, int depth, std::int64_t& co
 
 Object add_instance(Context& context, Schema schema, Objects fields, Atoms identity, Key key) {
   const Slot slot = context.variables.allocate(1, key);
-  Object state = Object::aggregate(
-      {.of_class = schema.of_class, .record = schema.record, .origins = schema.origins}, std::move(fields));
+  Object state = Object::aggregate({.of_class = schema.of_class,
+                                    .record = schema.record,
+                                    .origins = schema.origins,
+                                    .writable = schema.writable},
+                                   std::move(fields));
   state.atoms = std::move(identity);
   context.variables.set(slot, {std::move(state), context.location});
   for (const Key origin : schema.origins) {
@@ -45,11 +49,6 @@ Object add_instance(Context& context, Schema schema, Objects fields, Atoms ident
   }
   schema.slot = slot;
   return Object::aggregate(std::move(schema), {}, Kind::Instance);
-}
-
-/// An instance straight from its constructor differs from everything that existed before it.
-bool may_alias(const Context& context, Slot first, Slot second) {
-  return first != second && context.merged_instances.contains(std::max(first, second));
 }
 
 std::optional<Atom> same_identity(Context& context, Slot first, Slot second) {
@@ -360,15 +359,14 @@ void set_field(Context& context, const Object& object, std::size_t index, const 
   if (!schema.is_mutable()) {
     context.fail("{} is immutable, so its fields cannot be assigned; build a new one", type_name(object));
   }
-  if (!object.is(Kind::Instance) || !schema.writable) {
+  if (!is_writable(context, object)) {
     context.fail(
         "this store cannot be kept: here the {} is a copy (of a kernel's argument, a global, an argument of "
-        "a recursive call, one of several values, or an element that may have been replaced); store through "
-        "the array, as in a[i].x = v, or build a new one",
+        "a recursive call, one of several values, or an element that may have been replaced), or a list "
+        "whose length varies has a copy of it; store through the array, as in a[i].x = v, or build a new one",
         type_name(object));
   }
   const Object admitted = admit_field(context, schema, index, value);
-  usable(context, context.variables[*schema.slot].object);
   write_field(context, *schema.slot, index, admitted);
   store_to_aliases(context, schema, index, admitted);
 }

@@ -10,7 +10,7 @@ namespace {
 
 std::string_view advice_for(const Object& left, const Object& right) {
   if (is_list(left) && is_list(right)) {
-    return "a list whose length varies must hold numbers, or tuples of them, of one type";
+    return "a list whose length varies must hold numbers, tuples, instances or small arrays, of one type";
   }
   if (left.is(Kind::Host) || left.is(Kind::Closure)) {
     return "functions, types and strings are chosen at compile time, so use each inside its own branch";

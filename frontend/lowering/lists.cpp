@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "frontend/arrays/choices.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/calls.h"
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/cursors.h"
 #include "frontend/lowering/iteration.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/memory.h"
 #include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/types.h"
@@ -26,26 +29,23 @@ const std::shared_ptr<const Class>& list_class() {
   return *of_class.as<std::shared_ptr<const Class>>();
 }
 
-/// The pattern of an item that memory can hold with no change of meaning.
-std::optional<Object> item_pattern(Object item) {
-  if (item.is(Kind::Number)) {
-    return item.type.exact == nullptr ? std::optional<Object>(varied(item.number())) : std::nullopt;
-  }
-  if (!item.is(Kind::Aggregate) || item.schema().is_mutable()) {
-    return std::nullopt;
-  }
-  for (Object& part : item.items) {
-    std::optional<Object> pattern = item_pattern(std::move(part));
-    if (!pattern) {
+/// The pattern that covers these items, and what the lists of these origins are known to hold.
+std::optional<Object> cover(Context& context, const std::vector<Key>& origins, Objects items) {
+  if (!std::ranges::all_of(items, is_plain_item)) {
+    arrays::State& learnt = arrays::state_of(context);
+    if (std::ranges::none_of(origins,
+                             [&](Key origin) { return learnt.choices.in_memory.contains(origin); })) {
+      learnt.remedies[std::string(kLastResort)].insert(origins.begin(), origins.end());
       return std::nullopt;
     }
-    part = std::move(*pattern);
+    learnt.choices.in_memory.insert(origins.begin(), origins.end());
+    for (Object& item : items) {
+      item = snapshot(context, item);
+      visit_parts(item, [&](const Object& part) {
+        arrays::prefer_constants(context, part.is(Kind::Array) ? part.view().shape : Atoms());
+      });
+    }
   }
-  return item;
-}
-
-/// The pattern that covers these items, and what the lists of these origins are known to hold.
-std::optional<Object> cover(const Context& context, const std::vector<Key>& origins, Objects items) {
   for (const Key origin : origins) {
     if (const auto known = context.stored_lists.find(origin); known != context.stored_lists.end()) {
       items.push_back(known->second);
@@ -53,9 +53,9 @@ std::optional<Object> cover(const Context& context, const std::vector<Key>& orig
   }
   std::optional<Object> pattern;
   for (const Object& item : items) {
-    const std::optional<Object> own = item_pattern(item);
+    const std::optional<Object> own = item_pattern(context, item);
     const std::optional<Object> joined = own && pattern ? unify(*pattern, *own) : own;
-    pattern = joined ? item_pattern(*joined) : std::nullopt;
+    pattern = joined ? item_pattern(context, *joined) : std::nullopt;
     if (!pattern) {
       break;
     }
@@ -73,10 +73,14 @@ void store_as(Context& context, const std::vector<Key>& origins, const std::opti
   }
 }
 
-Object as_pattern(Context& context, const Object& item, const Object& pattern) {
-  Atoms values;
-  conform(context, item, pattern, values);
-  return instantiate(context, pattern, values);
+/// Of the items that the stored lists of these origins hold.
+Object stored_pattern(Context& context, const std::vector<Key>& origins) {
+  const std::optional<Object> pattern = cover(context, origins, {});
+  if (!pattern) {
+    context.fail(
+        "the items of this list cannot be kept here; fill it with numbers, or with copies of arrays");
+  }
+  return *pattern;
 }
 
 /// `item` in the type of a stored list's items, which may have to widen first.
@@ -86,12 +90,11 @@ Object admit_item(Context& context, const Object& list, const Object& item) {
   if (!pattern || find_misfit(value, *pattern)) {
     context.fail(
         "this list holds {}, so it cannot take {}; a list that is long, or whose length varies, holds "
-        "numbers "
-        "or tuples of one type",
-        type_name(*cover(context, list.schema().origins, {})), type_name(value));
+        "items of one type",
+        type_name(stored_pattern(context, list.schema().origins)), type_name(value));
   }
   store_as(context, list.schema().origins, pattern);
-  return as_pattern(context, value, *pattern);
+  return pack_item(context, value, *pattern);
 }
 
 View elements_of(const Object& list) { return list.items.front().view(); }
@@ -110,7 +113,7 @@ std::pair<Atom, std::int64_t> free_buffer(Context& context, Key origin) {
 
 Object new_stored_list(Context& context, Key origin, const Objects& items, std::int64_t capacity) {
   store_as(context, {origin}, cover(context, {origin}, items));
-  const DType dtype = dtype_of(context, context.stored_lists.at(origin));
+  const DType dtype = item_dtype(context, context.stored_lists.at(origin));
   capacity = std::max<std::int64_t>({capacity, std::ssize(items), context.options.max_list});
   const auto [buffer, buffers] = free_buffer(context, origin);
   const View elements = view_at(
@@ -197,6 +200,9 @@ Object fixed_items(Context& context, const Object& list) { return get_field(cont
 Object lists_as_tuples(Context& context, Object object) {
   if (is_stored_list(object)) {
     View items = elements_of(object);
+    if (!stored_pattern(context, object.schema().origins).is(Kind::Number)) {
+      return call_prelude(context, "lists", "rows_of", {object, Number::of(items.shape.front())});
+    }
     // The minimum shows a copy of it how much room it needs.
     items.shape.front() =
         context.code().binary(ir::Op::Min, list_length(context, object), items.shape.front());
@@ -220,7 +226,7 @@ Atom list_length(Context& context, const Object& list) {
 Object list_item(Context& context, const Object& list, Atom position) {
   if (is_stored_list(list)) {
     const Object item = load_value(context, view_at(context, elements_of(list), position));
-    return as_pattern(context, item, *cover(context, list.schema().origins, {}));
+    return unpack_item(context, item, stored_pattern(context, list.schema().origins));
   }
   const Object items = fixed_items(context, list);
   if (items.items.empty()) {
@@ -292,7 +298,7 @@ void shorten_list(Context& context, const Object& list, Atom length) {
   }
   if (!length.is_constant()) {
     try_storing(context, list);
-    context.fail("a list whose length varies must hold numbers, or tuples of them, of one type");
+    context.fail("a list whose length varies must hold items of one type");
   }
   Object items = fixed_items(context, list);
   items.items.resize(length.as_integer());

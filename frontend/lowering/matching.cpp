@@ -9,6 +9,7 @@
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/expressions.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
@@ -116,7 +117,7 @@ class Matcher {
     if (star != parts.end() && items.size() + 1 >= parts.size()) {
       const auto first = items.begin() + (star - parts.begin());
       const auto last = items.end() - (parts.end() - star - 1);
-      Object rest = Object::tuple({first, last});
+      Object rest = derived_list(context_, {first, last});
       items.insert(items.erase(first, last), std::move(rest));
     }
     Atom matched = Atom::boolean(items.size() == parts.size());

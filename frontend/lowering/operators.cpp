@@ -12,6 +12,7 @@
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/junction.h"
 #include "frontend/lowering/limits.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/overloads.h"
 #include "frontend/lowering/subscripts.h"
@@ -90,7 +91,7 @@ std::optional<Object> try_both_sides(Context& context, Side left, Side right) {
 
 Object sequence_like(Context& context, const Object& model, Objects items) {
   Object tuple = make_tuple(context, std::move(items));
-  return is_frozen_list(model) ? frozen_list(std::move(tuple.items)) : tuple;
+  return is_frozen_list(model) ? derived_list(context, std::move(tuple.items)) : tuple;
 }
 
 Object repeat(Context& context, Object tuple, const Object& count) {
@@ -240,7 +241,9 @@ std::optional<Atom> equals(Context& context, const Object& left, const Object& r
   if (!first || !second) {
     return std::nullopt;
   }
-  if (*first != *second && !(left.is_tuple() && right.is_tuple())) {
+  if ((*first != *second && !(left.is_tuple() && right.is_tuple())) ||
+      (is_frozen_list(left) != is_frozen_list(right) && context.dialect == nullptr &&
+       !context.in_prelude())) {
     return Atom::boolean(false);
   }
   if (!first->is_tuple() && first->of_class && first->of_class->comparison() == Class::Comparison::Identity) {
@@ -451,7 +454,7 @@ Object apply_in_place(Context& context, Operator op, const Object& left, const O
     return std::move(*result);
   }
   if (is_frozen_list(left)) {
-    context.fail("this list comes from outside or from '*', and cannot be changed; change a list() of it");
+    context.fail("this list cannot be changed in compiled code; change a list() of it");
   }
   if (find_schema(left)) {
     if (auto result = try_operator(context, left, method_name("i", op), right)) {

@@ -5,6 +5,7 @@
 #include "frontend/arrays/formulas.h"
 #include "frontend/arrays/registers.h"
 #include "frontend/lowering/aggregates.h"
+#include "frontend/lowering/aliases.h"
 #include "frontend/lowering/arithmetic.h"
 #include "frontend/lowering/choices.h"
 #include "frontend/lowering/dialect.h"
@@ -36,6 +37,7 @@ Object snapshot_within(Context& context, Object object, const Reader& read, int 
     if (fields.is(Kind::Conflict)) {
       return fields;
     }
+    object = fields.is(Kind::Aggregate) && !fields.schema().writable ? read_only(object) : object;
     object.kind = Kind::Snapshot;
     object.items = fields.items;
     object.atoms = fields.atoms;

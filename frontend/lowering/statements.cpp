@@ -14,6 +14,7 @@
 #include "frontend/lowering/expressions.h"
 #include "frontend/lowering/generators.h"
 #include "frontend/lowering/iteration.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/matching.h"
 #include "frontend/lowering/names.h"
@@ -78,7 +79,7 @@ void unpack(Context& context, const ast::Exprs& targets, const Object& value) {
   if (has_star) {
     const auto first = items.begin() + (star - targets.begin());
     const auto last = items.end() - (targets.end() - star - 1);
-    Object rest = frozen_list({first, last});
+    Object rest = derived_list(context, {first, last});
     items.insert(items.erase(first, last), std::move(rest));
   }
   // In `a[i], a[j] = a[j], a[i]`, the first store must not change the second value.

@@ -12,6 +12,7 @@
 #include "frontend/lowering/dicts.h"
 #include "frontend/lowering/iteration.h"
 #include "frontend/lowering/limits.h"
+#include "frontend/lowering/list_items.h"
 #include "frontend/lowering/list_rules.h"
 #include "frontend/lowering/lists.h"
 #include "frontend/lowering/memory.h"
@@ -195,23 +196,20 @@ bool has_optional_item(const Object& index) {
          });
 }
 
-/// To NumPy, `a[[0, 1]]` is two rows and `a[(0, 1)]` one element.
-bool selects_by_frozen_list(const Object& object, const Object& index) {
-  return (object.is(Kind::Array) || object.is(Kind::Deferred)) && index.is_tuple() &&
-         (is_frozen_list(index) || std::ranges::any_of(index.items, &Object::is_tuple));
+bool is_sequence(const Object& part) { return part.is_tuple() || part.is(Kind::Range); }
+
+/// To NumPy, `a[[0, 1]]` and `a[(0, 1), :]` are two rows, and `a[(0, 1)]` is one element.
+bool selects_by_sequence(const Object& object, const Object& index) {
+  return (object.is(Kind::Array) || object.is(Kind::Deferred)) &&
+         (is_frozen_list(index) || std::ranges::any_of(as_items(index), is_sequence));
 }
 
-Object with_arrays_for_lists(Context& context, Object index) {
-  const auto as_array = [&](const Object& list) {
-    return call(context, Object::builtin("numpy.array"), {{list}});
-  };
-  if (is_frozen_list(index)) {
-    return as_array(index);
+Object with_arrays_for_sequences(Context& context, const Object& index) {
+  Objects parts = is_frozen_list(index) ? Objects{index} : as_items(index);
+  for (Object& part : parts) {
+    part = is_sequence(part) ? call(context, Object::builtin("numpy.array"), {{part}}) : part;
   }
-  for (Object& part : index.items) {
-    part = part.is_tuple() ? as_array(part) : part;
-  }
-  return index;
+  return parts.size() == 1 ? parts.front() : Object::tuple(std::move(parts));
 }
 
 [[noreturn]] void refuse_subscript(Context& context, const Object& object) {
@@ -333,8 +331,8 @@ Object get_item(Context& context, const Object& object, const Object& index) {
     return usable(context, dispatch(context, index,
                                     [&](const Object& each) { return get_item(context, object, each); }));
   }
-  if (selects_by_frozen_list(object, index)) {
-    return get_item(context, object, with_arrays_for_lists(context, index));
+  if (selects_by_sequence(object, index)) {
+    return get_item(context, object, with_arrays_for_sequences(context, index));
   }
   if (auto result = arrays::try_get_item(context, object, index)) {
     return std::move(*result);
@@ -358,7 +356,8 @@ Object get_item(Context& context, const Object& object, const Object& index) {
   }
   if (object.is_tuple()) {
     Object part = tuple_item(context, object.items, index);
-    return index.is(Kind::Slice) && is_frozen_list(object) ? frozen_list(std::move(part.items)) : part;
+    return index.is(Kind::Slice) && is_frozen_list(object) ? derived_list(context, std::move(part.items))
+                                                           : part;
   }
   if (object.host<std::string>() != nullptr) {
     return string_part(context, object, index);
@@ -410,11 +409,15 @@ void set_item(Context& context, const Object& object, const Object& index, const
            }));
     return;
   }
-  if (selects_by_frozen_list(object, index)) {
-    set_item(context, object, with_arrays_for_lists(context, index), value);
+  if (selects_by_sequence(object, index)) {
+    set_item(context, object, with_arrays_for_sequences(context, index), value);
     return;
   }
   if (!class_of(object) && holds(value, is_list) && (is_list(value) || value.is_tuple())) {
+    if (is_stored_list(value) && object.is(Kind::Array) && object.layout().dtype.record() != nullptr) {
+      call_prelude(context, "arrays", "assign_tuple", {select_view(context, object.view(), index), value});
+      return;
+    }
     if (const Object items = lists_as_tuples(context, value); items != value) {
       set_item(context, object, index, items);
       return;

@@ -20,7 +20,7 @@ def assign(target, value):
 
 
 def depth_of(value):
-    return 1 + depth_of(value[0]) if isinstance(value, tuple) else 0
+    return 1 + depth_of(value[0]) if isinstance(value, tuple) else int(cp._is_list(value))
 
 
 def assign_tuple(target, items):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 import cudapy as cp
 
 
@@ -181,6 +183,17 @@ class List:
             sort_by_insertion(self, (lambda item: item) if key is None else key)
         if reverse:
             self.reverse()
+
+
+def rows_of(items, room):
+    """An array of the tuples or arrays in a list whose length varies."""
+    if len(items) == 0:
+        raise ValueError("an empty list of rows cannot become an array in a kernel; test its length first")
+    first = np.asarray(items[0])
+    rows = np.empty((room, *first.shape), first.dtype)[: len(items)]
+    for i, item in enumerate(items):
+        rows[i] = item
+    return np.broadcast_to(rows, rows.shape)
 
 
 def sort_by_insertion(items, key):

@@ -1,10 +1,11 @@
 """Sets, dicts that change, bytes, and the containers that a kernel captures."""
 
 from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from support.rows import cases_in, check_rows, in_threads
+from support.rows import ROWS, cases_in, check_rows, in_threads
 
 import cudapy as cp
 
@@ -106,6 +107,79 @@ class Slices:
         return digest(items)
 
 
+@dataclass
+class Hit:
+    distance: float
+    kind: str = "near"
+
+
+class Lists:
+    def of_instances(row):
+        hits = []
+        for x in row:
+            if x % 3:
+                hit = Hit(x, "near" if x < 4 else "far")
+                hit.distance *= 2
+                hits.append(hit)
+        hits.sort(key=lambda hit: abs(hit.distance))
+        return digest(hit.distance + len(hit.kind) for hit in hits)
+
+    def a_stack_of_vectors(row):
+        stack, total = [(row[:2] + 0.5, 0)], np.zeros(2)
+        while stack:
+            vector, depth = stack.pop()
+            total += vector
+            if depth < abs(row[2]) % 3:
+                stack += [(vector[::-1] * 2, depth + 1), (vector - 1, depth + 1)]
+        return total @ (1, 3)
+
+    def a_polygon_is_clipped(row):
+        corners, kept = row.reshape(4, 2), [np.ones(2)]
+        for i in range(4):
+            a, b = corners[i - 1], corners[i]
+            if (a[0] > 0) != (b[0] > 0):
+                kept.append(a + (b - a) * a[0] / (a[0] - b[0]))
+            if b[0] > 0:
+                kept.append(b)
+        row[1::2] += 1
+        return digest(p[0] - p[1] for p in kept) + np.mean(kept, axis=0)[1]
+
+    def views_stay_views(row):
+        parts = [row[i : i + 2] for i in range(7) if row[i] > 0]
+        for part in parts:
+            part[1] += part[0]
+        return digest(row)
+
+    def tuples_become_rows(row):
+        return np.array([(0, 1)] + [(x, i) for i, x in enumerate(row) if x > 0]).T[0].sum()
+
+
+def changes_an_item(row):
+    hits = [Hit(x) for x in row if x > 0]
+    for hit in hits:
+        hit.distance = 0
+    return len(hits)
+
+
+def changes_an_original(row):
+    hits, best = [], Hit(0.0)
+    for x in row:
+        best.distance += 1
+        if x > 0:
+            best = Hit(x)
+            hits.append(best)
+    return digest(hit.distance for hit in hits)
+
+
+def changes_an_array(row):
+    history, position = [], np.zeros(2)
+    for x in row:
+        position += x
+        if x > 0:
+            history.append(position)
+    return digest(each[0] for each in history)
+
+
 class Captured:
     def a_list_selects_where_a_tuple_would_index(row):
         m = row.reshape(4, 2).copy()
@@ -118,6 +192,13 @@ class Captured:
     def a_list_is_one(row):
         truths = isinstance(CORNERS, list), isinstance(CORNERS, tuple), [0, int(row[0])] == CORNERS
         return digest(truths) + digest(CORNERS + [row[1]]) + TABLES[int(row[0]) % 2][2]
+
+    def what_is_made_from_a_list_may_change(row):
+        copied, part, (_, *rest) = CORNERS.copy(), CORNERS[1:], row[:3]
+        copied.append(row[0])
+        part[0] = row[1]
+        rest.reverse()
+        return digest(copied + part + rest) + (CORNERS == (0, 1)) + digest(row[range(1, 3)])
 
     def a_set(row):
         return (row[0] in PRIMES) + len(PRIMES & {row[1], row[2]}) + digest(PRIMES)
@@ -143,6 +224,18 @@ def test_dicts_that_change(function):
 @cases_in(Slices)
 def test_slices_of_lists(function):
     check_rows(function)
+
+
+@cases_in(Lists)
+def test_lists_whose_length_varies(function):
+    expected = [function(row) for row in ROWS.copy()]
+    np.testing.assert_allclose(in_threads(function, ROWS.copy()), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("function", [changes_an_item, changes_an_original, changes_an_array])
+def test_a_store_that_such_a_list_would_miss_is_refused(function):
+    with pytest.raises(cp.CompileError, match="this store cannot be kept"):
+        in_threads(function)
 
 
 @cases_in(Captured)

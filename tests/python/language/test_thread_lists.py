@@ -229,15 +229,6 @@ def test_an_index_out_of_range_raises(function):
         in_threads(function)
 
 
-def test_a_list_of_instances_cannot_vary_in_length():
-    def collect(row):
-        tallies = [Tally(x) for x in row if x > 0]
-        return len(tallies)
-
-    with pytest.raises(cp.CompileError, match="must hold numbers, or tuples of them"):
-        in_threads(collect)
-
-
 def add_to_last(a):
     for v in [a[i] for i in range(len(a))]:
         a[-1] += v
