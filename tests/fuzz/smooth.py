@@ -136,10 +136,10 @@ def _words(rng):
     return words | dict(zip("xy", rng.sample("uvw", 2), strict=True), k=rng.randrange(4), j=rng.randrange(4))
 
 
-def _grammar(rng, cooperates):
+def _grammar(rng, cooperates, room):
     """Threads meet only where all of a block's come."""
     if cooperates:
-        last = tuple(rng.choices(TOGETHER, k=rng.randint(1, 2)))
+        last = tuple(rng.choices(TOGETHER, k=rng.randint(1, 2) if room > 3 else 1))
         return Grammar(DEFINITIONS, FIRST + SHARING, last, FORMS | {"arms": MEETINGS}, _words, {})
     return Grammar(DEFINITIONS, FIRST, (), FORMS | {"compound": (*COMPOUND, EARLY_RETURN)}, _words, {})
 
@@ -166,6 +166,7 @@ def _with_endings(tree):
 
 def random_smooth_kernel(rng, room, launches):
     """A tree, its options and its launches."""
-    cooperates = rng.random() < 0.3
-    tree = _with_endings(write_program(rng, _grammar(rng, cooperates), room))
+    # Threads that meet take several times as long to compile, so short kernels have fewer.
+    cooperates = rng.random() < min(0.08 * room, 0.3)
+    tree = _with_endings(write_program(rng, _grammar(rng, cooperates, room), room))
     return tree, OPTIONS, [_launch(rng, cooperates) for _ in range(launches)]
