@@ -146,6 +146,7 @@ class ElementwiseLoop {
   /// The rehearsal, the kernel and the ordinary loop each have decisions of their own.
   void run_body() const {
     const Override place(context_.path, mix(mix(context_.path, &stmt_), state_.on_host ? 0 : 1));
+    const Override host_rules(state_.stands_for_host, true);
     run_block(context_, loop_.body);
   }
 

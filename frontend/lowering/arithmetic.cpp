@@ -27,7 +27,10 @@ const NumberRules& typing_rules(const Context& context) {
   return context.in_prelude() ? kPythonRules : context.rules();
 }
 
-bool on_host(const Context& context) { return context.dialect != nullptr && context.dialect->on_host; }
+bool on_host(const Context& context) {
+  const Dialect* const dialect = context.dialect;
+  return dialect != nullptr && (dialect->on_host || (dialect->stands_for_host && !context.in_prelude()));
+}
 
 Number from_prelude(Context& context, std::string_view name, const Number& left, const Number& right) {
   return call_prelude(context, "operators", name, {left, right}).number();

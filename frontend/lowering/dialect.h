@@ -42,6 +42,8 @@ class Dialect {
   virtual Object stored(const Object& object) = 0;
 
   bool on_host = true;  ///< False while the code of a kernel is being lowered.
+  bool stands_for_host =
+      false;  ///< A kernel runs this code in the place of host code, by its rules for numbers.
   /// Variables that do not read as zero when unset, since in order they might hold an earlier iteration's
   /// value.
   std::vector<Slot> must_be_set;

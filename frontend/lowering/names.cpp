@@ -111,9 +111,10 @@ Object read_predefined(Context& context, std::string_view name) {
       context.under_c_signature() ? std::nullopt : look_up_global(context, name);
   // A number may be left over from a loop of the script. A jit function has no predefined names to mistake.
   const bool is_meant =
-      global && (global->as<value::Builtin>() != nullptr || global->as<DType>() != nullptr ||
-                 global->as<value::CapturedArray>() != nullptr ||
-                 (context.dialect != nullptr && context.dialect->on_host));
+      global &&
+      (global->as<value::Builtin>() != nullptr || global->as<DType>() != nullptr ||
+       global->as<value::CapturedArray>() != nullptr ||
+       (context.dialect != nullptr && (context.dialect->on_host || context.dialect->stands_for_host)));
   if (is_meant) {
     return import_value(context, *global);
   }

@@ -146,6 +146,27 @@ def test_each_operation_rounds_as_numpys_does(check, jit, rng):
     check(decay, *rng.random((2, LENGTH), np.float32), jit=jit)
 
 
+def test_numbers_follow_the_rules_of_host_code(check, jit, rng):
+    def drift(x, rate, first):
+        for i in range(first, 20):
+            x = x + (i * rate + 0.1) + 1 / i
+        return x
+
+    check(drift, rng.random(LENGTH), 0.7, 1, jit=jit)
+    with pytest.raises(ZeroDivisionError):
+        jit(drift)(rng.random(LENGTH), 0.7, 0)
+
+
+def test_arrays_divide_by_zero_under_numbas_rules(check):
+    def shrink(x, y):
+        for _ in range(3):
+            x = x / y + y // 2
+            y /= x
+        return x
+
+    check(shrink, np.ones(LENGTH), np.arange(LENGTH) % 3.0, jit=cp.njit)
+
+
 @pytest.mark.parametrize("program", FUSED)
 def test_the_loop_lies_in_a_kernel(jit, program):
     arrays = (cp.int64[:],) * 3
