@@ -142,3 +142,23 @@ def test_a_stencil_as_a_gpu_runs_it(shape):
         expected[down : down + rows, right : right + columns] += factor * weights
     (found,) = pulled(smooth(columns, rows), (np.zeros_like(expected),), weights)
     np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("block", [(64, 1), (16, 3), (8, 5)])
+def test_rows_of_a_block_that_read_the_same_shared_elements(block):
+    width, height = block
+
+    @cp.kernel(tuning="gpu")
+    def mix(table, out):
+        pairs, scales = cuda.shared.array((5, 3, 2), np.float64), cuda.shared.array((5, 3), np.float64)
+        x, y = cuda.threadIdx.x, cuda.threadIdx.y
+        if x < 3:
+            pairs[y, x, 0], pairs[y, x, 1], scales[y, x] = table[y, x]
+        cuda.syncthreads()
+        for k in range(table.shape[1]):
+            out[y, x] += pairs[y, k, 0] + x * pairs[y, k, 1] + (x + k) ** 2 * scales[y, k]
+
+    weights, x = RNG.normal(size=(height, width)), np.arange(width)
+    factors = np.array([[x**0, x, (x + k) ** 2] for k in range(3)])
+    (found,) = pulled(mix[1, block], (np.zeros((height, 3, 3)),), weights)
+    np.testing.assert_allclose(found, np.einsum("yx,kcx->ykc", weights, factors))
