@@ -83,15 +83,15 @@ class ElementwiseLoop {
       if (!slot) {
         continue;
       }
-      const bool is_set_first = assigned.contains(name) && !at_head.contains(*slot);
-      if (!is_set_first && is_array(context_.variables[*slot].object)) {
-        (rebound.contains(name) ? carried_ : assigned.contains(name) ? updated_ : read_).push_back(*slot);
-      } else if (assigned.contains(name) &&
-                 (afterwards.contains(*slot) ||
-                  (!is_set_first && !context_.variables[*slot].object.is(Kind::Number)))) {
+      const Object& value = context_.variables[*slot].object;
+      if (!assigned.contains(name)) {
+        (is_array(value) ? read_ : others_).push_back(*slot);
+      } else if (at_head.contains(*slot) && is_array(value)) {
+        (rebound.contains(name) ? carried_ : updated_).push_back(*slot);
+      } else if (afterwards.contains(*slot) || (at_head.contains(*slot) && !value.is(Kind::Number))) {
         return false;
       } else {
-        (assigned.contains(name) ? own_ : others_).push_back(*slot);
+        own_.push_back(*slot);
       }
     }
     return !carried_.empty() || !updated_.empty();

@@ -1,7 +1,8 @@
 """Reduces an array expression along axes, under a function that is associative and commutative.
 
 A first kernel shares out each result's elements among enough threads to fill the device. If that leaves several
-totals for a result, a second merges them. The grouping depends only on shapes, strides and the device.
+totals for a result, a second merges them, or if there are very many, two do.
+The grouping depends only on shapes, strides and the device.
 """
 
 import numpy as np
