@@ -15,6 +15,7 @@
 #include "frontend/lowering/aggregates.h"
 #include "frontend/lowering/attributes.h"
 #include "frontend/lowering/expressions.h"
+#include "frontend/lowering/lists.h"
 #include "frontend/lowering/names.h"
 #include "frontend/lowering/operators.h"
 #include "frontend/lowering/subscripts.h"
@@ -59,6 +60,33 @@ bool needs_geometry(std::string_view path) {
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
+/// A captured list as one of the function's own, if the other operand is such a list.
+Object beside(const Lists& lists, const Object& operand, const Object& other) {
+  return is_frozen_list(operand) && lists.is_list(other) ? lists.listed(Object::tuple(operand.items))
+                                                         : operand;
+}
+
+bool has_parts(State& state, const Object& array) {
+  const DType dtype = header_of(state, array).layout.dtype;
+  return dtype.is_scalar() && NumberType{dtype.scalar()}.is_complex();
+}
+
+/// `real` or `imag`. Whatever would give memory to a deferred part gives it to the whole, which it then
+/// views.
+Object part_of(State& state, const Object& array, std::string_view name) {
+  if (!has_parts(state, array)) {
+    return name == "real" ? array : call_ufunc(state, name, {{array}});
+  }
+  if (!is_deferred(array)) {
+    return get_attribute(state.context, array, name);
+  }
+  Object part = call_ufunc(state, name, {{array}});
+  if (is_deferred(part) && !state.context.in_prelude() && !expression_of(state, array).decided) {
+    expression_of(state, part).site = expression_of(state, array).site;
+  }
+  return part;
+}
+
 }  // namespace
 
 Dialect::Answer ArrayDialect::unary(ast::UnaryOperator op, const Object& operand) {
@@ -75,7 +103,7 @@ Dialect::Answer ArrayDialect::binary(ast::Operator op, const Object& left, const
   if ((!is_array(left) && !is_array(right)) || is_dataclass(left) || is_dataclass(right)) {
     return std::nullopt;
   }
-  if (Answer result = lists_.binary(op, left, right)) {
+  if (Answer result = lists_.binary(op, beside(lists_, left, right), beside(lists_, right, left))) {
     return result;
   }
   if (op == ast::Operator::MatMult) {
@@ -122,7 +150,7 @@ Dialect::Answer ArrayDialect::compare(ast::CompareOperator op, const Object& lef
       right.is_none()) {
     return std::nullopt;
   }
-  if (Answer result = lists_.compare(op, left, right)) {
+  if (Answer result = lists_.compare(op, beside(lists_, left, right), beside(lists_, right, left))) {
     return result;
   }
   return call_ufunc(*this, ufunc_for(op), {{left, right}});
@@ -192,9 +220,6 @@ Dialect::Answer ArrayDialect::get_attribute(const Object& object, std::string_vi
   if (lists_.grows(object) && is_among(name, {"copy", "sort"})) {
     return get_attribute(lists_.items_of(object), name);
   }
-  if (object.is(Kind::Slice) && is_among(name, {"start", "stop", "step"})) {
-    return object.items[name == "start" ? 0 : (name == "stop" ? 1 : 2)];
-  }
   if (!is_array(object)) {
     return std::nullopt;
   }
@@ -218,7 +243,7 @@ Dialect::Answer ArrayDialect::get_attribute(const Object& object, std::string_vi
     return lowering::get_attribute(context, header_of(*this, object), name);
   }
   if (is_deferred(object) && is_among(name, {"real", "imag"})) {
-    return call_ufunc(*this, name, {{object}});
+    return part_of(*this, object, name);
   }
   return is_deferred(object) ? Answer(lowering::get_attribute(context, stored(object), name)) : std::nullopt;
 }
@@ -270,10 +295,11 @@ Dialect::Answer ArrayDialect::call_builtin(std::string_view path, const CallArgu
   }
   const bool is_offered = find_array_builtin(path) != nullptr;
   if (const std::string_view ufunc = ufunc_named(path); has_array && !ufunc.empty() && !is_offered) {
-    const bool has_parts =
-        given.front().is(Kind::Array) && NumberType{given.front().layout().dtype.scalar()}.is_complex();
-    if (has_parts && is_among(ufunc, {"real", "imag"})) {
-      return lowering::get_attribute(context, given.front(), ufunc);
+    if (given.size() == 1 && is_among(ufunc, {"real", "imag"})) {
+      return part_of(*this, given.front(), ufunc);
+    }
+    if (given.size() == 1 && path.starts_with("_array.conj") && !has_parts(*this, given.front())) {
+      return given.front();
     }
     const bool is_search = ufunc == "where" && given.size() == 1;
     return is_search ? call_library("numpy.nonzero", arguments) : call_ufunc(*this, ufunc, arguments);

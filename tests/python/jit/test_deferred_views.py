@@ -72,3 +72,15 @@ def test_only_the_result_is_allocated(jit):
 def test_an_element_that_the_view_leaves_out_can_still_fail(jit):
     with pytest.raises(IndexError):
         jit(lambda a, i: a[i][:2] + 1)(np.zeros(3), np.array([0, 1, 5]))
+
+
+def test_a_store_to_a_part_reaches_the_whole():
+    def program(x):
+        z, y = x * (1 + 2j), x + 1
+        z.imag[0] = 7
+        np.real(z)[1] = 8
+        np.real(y)[2] = y.conj()[0] = 9
+        return z + y
+
+    x = np.arange(4.0)
+    assert cp.jit(program)(x).tolist() == program(x).tolist()

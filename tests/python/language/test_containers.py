@@ -257,9 +257,12 @@ def test_a_captured_set_is_watched():
     assert out.tolist() == [False, True, True]
 
 
-def test_a_captured_list_selects_in_a_jit_function():
+def test_a_captured_list_in_a_jit_function():
+    def program(m):
+        return m[CORNERS].sum(), len(CORNERS + [2]), digest([7] + CORNERS), [0, 1] == CORNERS
+
     m = np.arange(6.0).reshape(3, 2)
-    assert cp.jit(lambda m: m[CORNERS])(m).tolist() == m[CORNERS].tolist()
+    assert cp.jit(program)(m) == program(m)
 
 
 def test_the_order_of_a_set_is_refused():
