@@ -274,6 +274,10 @@ Answer try_get_item(Context& context, const Object& object, const Object& index)
   if (tiles::is_tile(object)) {
     return tiles::select_part(context, object, index);
   }
+  if (const auto* name = object.host<value::Builtin>();
+      name != nullptr && name->path == "numpy.r_" && is_ours(context, {index})) {
+    return call_builtin(context, "numpy.r_", {{index}});
+  }
   if (!takes_selection(context, object, index)) {
     return std::nullopt;
   }

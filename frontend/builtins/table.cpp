@@ -21,7 +21,7 @@ namespace cudapy::lowering {
 namespace {
 
 constexpr std::string_view kOtherPythonBuiltins =
-    "ascii bin breakpoint bytearray bytes callable chr classmethod compile delattr dir eval exec "
+    "ascii breakpoint bytearray bytes callable chr classmethod compile delattr dir eval exec "
     "format frozenset globals hash hex id input issubclass locals memoryview object "
     "oct open property repr setattr staticmethod vars";
 constexpr std::string_view kPythonExceptions =

@@ -48,7 +48,8 @@ std::optional<Object> cover(Context& context, const std::vector<Key>& origins, O
   }
   for (const Key origin : origins) {
     if (const auto known = context.stored_lists.find(origin); known != context.stored_lists.end()) {
-      items.push_back(known->second);
+      items.insert(items.begin(),
+                   known->second);  // First, so that the alternatives of a choice keep their order.
     }
   }
   std::optional<Object> pattern;

@@ -300,3 +300,26 @@ class Bytes:
 @python.offers("cudapy._bytes")
 def new_bytes(codes):
     return Bytes(codes)
+
+
+@dataclass(frozen=True)
+class Binary:
+    """What `bin()` gives, for the sake of `bin(x).count("1")`."""
+
+    _number: object
+
+    def __repr__(self):
+        return f"{self._number:#b}"
+
+    def __eq__(self, other):
+        cp._refuse("a kernel cannot compare the text of bin(); compare the numbers")
+
+    def count(self, digit):
+        if digit != "1":
+            cp._refuse("a kernel counts only the ones in bin(); use bit_length() and bit_count()")
+        return self._number.bit_count()
+
+
+@python.offers("builtins.bin")
+def binary(number):
+    return Binary(number + 0)

@@ -286,6 +286,15 @@ def hstack(tup):
     return concatenate(tuple(with_axes(each) for each in tup), 0 if ndim(tup[0]) < 2 else 1)
 
 
+@small.offers("numpy.r_")
+def r_(index):
+    parts = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(part, (slice, str)) for part in parts):
+        cp._refuse("np.r_ takes arrays and numbers in a thread; write np.arange() for a slice")
+    dtype = np.result_type(*(part if ndim(part) == 0 else asarray(part) for part in parts))
+    return concatenate(tuple(asarray(with_axes(part), dtype) for part in parts))
+
+
 @small.offers("numpy.vstack")
 def vstack(tup):
     return concatenate(tuple(each if ndim(each) > 1 else with_axes(each)[None] for each in tup))

@@ -84,6 +84,12 @@ class Dicts:
         winner, votes = tally.most_common(1)[0]
         return digest(sums.values()) + 10 * winner + votes + tally[9] + len(tally)
 
+    def a_name_that_is_added_on_one_path(row):
+        found = {"sum": row[0] + row[1], "bits": bin(int(row[2])).count("1")}
+        if row[3] > 0:
+            found["extra"] = row[3]
+        return digest(found.get(name, -1) for name in ("extra", "sum", "bits"))
+
     def a_queue(row):
         queue, total = deque([0]), 0
         while queue:

@@ -141,6 +141,10 @@ class Functions:
         place = np.ravel_multi_index((m.argmin() % 3, 1), m.shape) + np.argwhere(m > 0).sum(0)[1]
         return np.select([m > 2, m < v], [m, -v], 7) + place + v[np.argpartition(v, 1)[1]] + np.isscalar(v[0])
 
+    def spectra(m, v):
+        total = np.fft.fft(m * np.hanning(3)) + np.fft.ifft(v * 1j, 4)[1:] + np.fft.rfft(np.r_[v, 1, [2]])
+        return total + np.fft.fftfreq(3, 0.5) + np.fft.rfftfreq(4) * np.hamming(3)
+
     def lists(m, v):
         return np.array(m.tolist()[::-1]) + v[0].item()
 
