@@ -259,7 +259,7 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
     def _round(self, tile, scope, nesting):
         """Begins and ends with a tile that all threads may read."""
         forms = {self._exchange: 4, self._tile_product: 2, self._reduction: 1, self._vote: 0.7}
-        forms |= {self._butterfly: 1.5, self._column: 3}
+        forms |= {self._widening_steps: 1.5, self._column: 3}
         return self.pick(forms | ({self._rounds: 4} if nesting else {}), tile, scope)
 
     def _refill(self, tile, scope):
@@ -296,7 +296,7 @@ class _Writer(Loops, Aggregates, Warps, Idioms, Mixtures):
             f"    if tx < {name}:\n        tile[{row}tx] += tile[{row}tx + {name}]\n    cuda.syncthreads()\n    {name} //= 2"
         )
 
-    def _butterfly(self, tile, _scope):
+    def _widening_steps(self, tile, _scope):
         """Only trying each thread shows that the indices stay in the row, unless it is no power of two."""
         name, row = self.fresh("w"), "".join(f"{lane}, " for lane in tile.own[:-1])
         width = self.block[0] if self.risks() else 1 << self.block[0].bit_length() - 1
