@@ -115,7 +115,12 @@ def accumulate(iterable, func=None, *, initial=None):
 
 @python.offers("itertools.chain")
 def chain(*iterables):
-    return chain_of(iterables)
+    """Each has a `yield from` of its own, so that they may differ in type when they are read in steps."""
+    if len(iterables) == 1:
+        yield from iterables[0]
+    elif iterables:
+        yield from chain(*iterables[: len(iterables) // 2])
+        yield from chain(*iterables[len(iterables) // 2 :])
 
 
 @python.offers("itertools.chain.from_iterable")

@@ -26,6 +26,7 @@ THEMES = {
     "objects": 8,
     "njit": 0,
     "derivatives": 0,
+    "iterators": 0,
 }
 ATOMICS = ("add", "add", "add", "sub", "min", "max", "and_", "or_", "xor")
 USUAL_TYPES = ("float32", "float32", "int32", "int64", "uint8", "float64")

@@ -10,6 +10,7 @@ import reference
 from cases import Case, Scalar, View
 from functions import random_function
 from grammar import random_plain_kernel
+from iterators import iterator_grammar
 from kernels import random_program
 from launches import random_launches
 from objects import object_grammar
@@ -17,7 +18,7 @@ from small_arrays import array_grammar
 from smooth import random_smooth_kernel
 from tree import BLOCK, STATEMENT, Node, expression, source_of
 
-GRAMMARS = {"arrays": array_grammar, "objects": object_grammar}
+GRAMMARS = {"arrays": array_grammar, "objects": object_grammar, "iterators": iterator_grammar}
 
 
 class Trial(NamedTuple):

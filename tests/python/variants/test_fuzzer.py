@@ -35,6 +35,11 @@ def test_random_arrays_and_objects_agree_with_cpython(device, theme):
     assert count_in(fuzz(*options, "--themes", theme, "--devices", device), "kernels") >= 27
 
 
+def test_random_iterators_agree_with_cpython(device):
+    options = ("--count=20", "--themes=iterators", "--size=8", "--launches=1", "--rotate", "--failures=1")
+    assert count_in(fuzz(*options, "--devices", device), "kernels") >= 18
+
+
 def test_random_jit_functions_give_the_serial_answer(device):
     options = ("--count=16", "--themes=jit", "--launches=1", "--rotate", "--failures=1")
     assert count_in(fuzz(*options, "--devices", device), "jit functions") > 10
