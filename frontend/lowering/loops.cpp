@@ -160,6 +160,11 @@ class LoopLowering {
         continue;
       }
       const Binding start = initial(*slot);
+      // The slot may be that of an instance which a discarded attempt made, and its fields are never unbound.
+      const bool may_be_unbound = start.object.is(Kind::Unbound) || start.object.is(Kind::MaybeBound);
+      if (outline.is(Kind::MaybeBound) ? !may_be_unbound : start.object.is(Kind::Unbound)) {
+        continue;
+      }
       std::optional<Object> pattern = unify(start.object, outline);
       // With no value to start from, the atoms that did not vary have nothing to agree with.
       if (pattern && start.object.is(Kind::Unbound)) {

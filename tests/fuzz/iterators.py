@@ -23,7 +23,7 @@ STEPS = (
     *("yield n", "yield row[$k]", "yield bump(row)", "n += 1", "bump(row)", "yield from inner(row, n)"),
     *("yield from row[:2]", "if row[$k] > n % 5:\n    yield n + 1", "if row[$k] > 6:\n    return"),
     "for j in range($k % 4):\n<arms>\n    if row[j] > 2:\n        continue\n    yield j",
-    "for j in row[:2]:\n<arms>\n    if j > 4:\n        break\nelse:\n    yield n - 1",
+    "for x in row[:2]:\n<arms>\n    if x > 4:\n        break\nelse:\n    yield n - 1",
     "while n < 6:\n    n += 2\n<arms>",
     "if n % 2:\n<arms>\nelse:\n    yield 7",
 )
