@@ -140,7 +140,7 @@ Number pick_cell(Context& context, const View& element, const Registers& registe
 
 /// The element of the home that the cell at `offset` is a copy of.
 View home_element(Context& context, const Registers& registers, Atom offset) {
-  const View home = registers.home.items.front().view();
+  View home = registers.home.items.front().view();
   if (home.rank() == 0) {
     return home;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "frontend/lowering/lists.h"
 
+#include "frontend/arrays/choices.h"
 #include "frontend/arrays/operations.h"
 
 namespace cudapy::lowering {
@@ -29,6 +30,23 @@ const Binding& first_other_type(const std::vector<Binding>& paths, const Binding
     return !path.object.is(Kind::Unbound) && type_name(path.object) != type_name(other.object);
   });
   return found != paths.rend() ? *found : paths.back();
+}
+
+/// An extent that varies no longer shows its axis, so short rows get their lengths before they join.
+void prefer_constant_extents(const Context& context, const std::vector<Binding>& paths,
+                             const Object& pattern) {
+  const auto varies = [](const Object& part) {
+    return part.is(Kind::Array) &&
+           std::ranges::count(part.view().shape, Atom::State::Varying, &Atom::state) > 0;
+  };
+  if (context.dialect != nullptr || !arrays::state_of(context).is_used || !holds(pattern, varies)) {
+    return;
+  }
+  for (const Binding& path : paths) {
+    visit_parts(path.object, [&](const Object& part) {
+      arrays::prefer_constants(context, part.is(Kind::Array) ? part.view().shape : Atoms());
+    });
+  }
 }
 
 /// The value of one slot, or the result, on every edge.
@@ -119,6 +137,7 @@ Object join_paths(Context& context, const std::vector<Binding>& paths, Horizon h
                context.where(first_other_type(paths, path).assigned))});
     }
   }
+  prefer_constant_extents(context, paths, pattern);
   return settle(context, std::move(pattern), horizon);
 }
 

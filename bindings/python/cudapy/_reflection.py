@@ -88,7 +88,11 @@ def classify(value: Any) -> Verdict:
 def _call_that_makes(value: Any) -> tuple[Any, ...] | None:
     if isinstance(value, (range, slice)):
         return type(value), value.start, value.stop, value.step
-    makers = {bytes: "cudapy._bytes", set: "cudapy._captured_set", frozenset: "cudapy._captured_set"}
+    makers: dict[type, str] = {
+        bytes: "cudapy._bytes",
+        set: "cudapy._captured_set",
+        frozenset: "cudapy._captured_set",
+    }
     return (Intrinsic(makers[type(value)]), tuple(value)) if type(value) in makers else None
 
 
