@@ -18,6 +18,7 @@
 #include "codegen/nvptx/shifts.h"
 #include "codegen/nvptx/signed_zeros.h"
 #include "codegen/nvptx/stored_sums.h"
+#include "codegen/nvptx/strength_reduction.h"
 
 namespace cudapy::codegen::nvptx {
 namespace {
@@ -78,6 +79,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   protect_shifts(unit);
   protect_signed_zeros(unit);
   protect_float_bits(unit);
+  forbid_strength_reduction(unit);
   unit.module().appendModuleInlineAsm(link_modules(module));
   return unit.finish();
 }
