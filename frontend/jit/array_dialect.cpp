@@ -424,9 +424,11 @@ void ArrayDialect::before_assigning(const ast::Expr& target, const Object& value
   }
   note_widening(*this, target, value);
   lists_.note_assignment(target, value);
-  // The variables that a comprehension reads may change while a name holds it.
+  // The variables that a comprehension reads may change while a name holds it, and a bad index fails here.
   visit_parts(value, [&](const Object& part) {
-    if (is_deferred(part) && expression_of(*this, part).opaque) {
+    const Expression* const held = is_deferred(part) ? &expression_of(*this, part) : nullptr;
+    if (held != nullptr && held->opaque &&
+        (held->reads_variables || held->may_fail || !context.options.checks)) {
       stored(part);
     }
   });

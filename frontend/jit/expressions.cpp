@@ -10,6 +10,7 @@
 #include "frontend/lowering/patterns.h"
 #include "frontend/lowering/subscripts.h"
 #include "frontend/lowering/types.h"
+#include "ir/analysis/nesting.h"
 
 namespace cudapy::lowering::jit {
 namespace {
@@ -17,17 +18,25 @@ namespace {
 /// Far enough below 2**63 that a product of floats can decide.
 constexpr double kMostElements = 0x1p62;
 
-bool is_opaque(State& state, const Object& operand) {
-  if (is_array(operand)) {
-    return operand.is(Kind::Deferred) && expression_of(state, operand).opaque;
+bool reads_variables(State& state, const Object& operand) {
+  if (operand.is(Kind::Deferred)) {
+    return expression_of(state, operand).reads_variables;
   }
   return holds(operand, [&](const Object& part) {
     const auto* function = part.host<std::shared_ptr<const Function>>();
     if (function != nullptr) {
       return state.context.host.function(*function).file.has_value();
     }
-    return !part.is(Kind::Number) && !part.is(Kind::Host) && !part.is(Kind::Aggregate);
+    return !part.is(Kind::Number) && !part.is(Kind::Host) && !part.is(Kind::Aggregate) &&
+           !part.is(Kind::Array);
   });
+}
+
+bool is_opaque(State& state, const Object& operand) {
+  if (is_array(operand)) {
+    return operand.is(Kind::Deferred) && expression_of(state, operand).opaque;
+  }
+  return reads_variables(state, operand) || holds(operand, is_array);
 }
 
 Object any_element(Context& context, const DType& dtype) {
@@ -144,6 +153,7 @@ Object defer(State& state, Computation compute, Objects operands) {
   for (const Object& operand : expression.operands) {
     consume(state, operand);
     expression.opaque = expression.opaque || is_opaque(state, operand);
+    expression.reads_variables = expression.reads_variables || reads_variables(state, operand);
     if (is_array(operand)) {
       expression.shape = arrays::broadcast_shapes(context, expression.shape, header_of(state, operand).shape);
     }
@@ -164,8 +174,7 @@ Object defer(State& state, Computation compute, Objects operands) {
   expression.keeps_order = state.keeps_order && state.on_host && !expression.opaque;
   const auto insts = std::span(context.code().function().insts).subspan(rehearsed);
   expression.costly = std::ranges::any_of(insts, is_costly);
-  expression.may_fail =
-      std::ranges::any_of(insts, [](const ir::Inst& inst) { return ir::has(inst.op, ir::Effect::Fails); });
+  expression.may_fail = std::ranges::any_of(insts, ir::may_fail);
   for (const Object& operand : expression.operands) {
     Expression* part = operand.is(Kind::Deferred) ? &expression_of(state, operand) : nullptr;
     expression.keeps_order = expression.keeps_order && (part == nullptr || part->keeps_order);

@@ -38,8 +38,9 @@ struct Expression {
   DType dtype;
   Key site = 0;
   const Unit* unit = nullptr;
-  std::size_t born = 0;  ///< How many instructions the unit had by then.
-  bool opaque = false;   ///< It may read variables, or memory other than its operands' own positions.
+  std::size_t born = 0;          ///< How many instructions the unit had by then.
+  bool opaque = false;           ///< It may read variables, or memory other than its operands' own positions.
+  bool reads_variables = false;  ///< That is among the reasons.
   bool consumed = false;
   bool costly = false;           ///< An element takes a division, a library function or a loop.
   bool may_fail = false;         ///< So no element may be left out.

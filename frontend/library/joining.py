@@ -275,7 +275,7 @@ def roll(a, shift, axis=None):
     totals = tuple(
         sum(by * (each == k) for by, each in pairs) % max(extent, 1) for k, extent in enumerate(a.shape)
     )
-    return tabulate(a.shape, shifted_item, a, totals)
+    return jit.unchecked(tabulate, a.shape, shifted_item, a, totals)
 
 
 def as_pairs(given, rank):

@@ -21,6 +21,8 @@ constexpr ir::Wide kSmall = 256;
 constexpr int kThreadsToFillVector = 8;
 /// A block holds whole rows of so few threads, whichever way it lies.
 constexpr std::int64_t kLongestShortRow = 8;
+/// Rows that take one warp each are widened, across rows, only where there are very many.
+constexpr std::int64_t kFewestShortRows = 1 << 14;
 constexpr std::array<int, 3> kOwnAxes{0, 1, 2};
 
 ir::LaunchRanges ranges_of(const PreparedKernel& kernel, const ir::Target& target, const LaunchInput& input,
@@ -160,7 +162,9 @@ int LaunchAnalysis::lanes(const ir::Layout& layout) const {
   const DeviceProperties& device = machine_.properties;
   const Dim3 threads = threads_along(layout.axes);
   const bool forced = is_forced(kernel_);
-  const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size;
+  const bool is_list_of_rows =
+      2 * threads.x > device.warp_size && threads.x <= device.warp_size && threads.y >= kFewestShortRows;
+  const bool spans_warps = forced || threads.x >= std::int64_t{2} * device.warp_size || is_list_of_rows;
   const bool may_regroup =
       spans_warps && fits(blocks_to_cover(threads, ir::kLeastWidenedBlock), grid_limits(layout.is_turned));
   // Dynamic shared memory limits how many of the smaller blocks could be resident.

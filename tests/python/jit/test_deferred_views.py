@@ -42,6 +42,14 @@ def smoothed_again_and_again(u):
     return u
 
 
+def rolled_before_a_write(u):
+    around = np.roll(u, 1, 0) + np.roll(u, -7, 1)
+    u += around
+    later = np.roll(u, 3, 0) - u
+    u[...] = later * 2
+    return around * later
+
+
 def stored_in_its_operand(u):
     u[1:] = (u * 2)[:-1]
 
@@ -55,6 +63,7 @@ def stored_in_its_operand(u):
         written_under_the_view,
         operand_written_later,
         smoothed_again_and_again,
+        rolled_before_a_write,
         stored_in_its_operand,
     ],
 )
