@@ -7,9 +7,7 @@ namespace {
 
 class Gate final : public llvm::OptPassGate {
  public:
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef /*code*/) const override {
-    return pass != "slsr";
-  }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef /*code*/) const override { return pass != "slsr"; }
   bool isEnabled() const override { return true; }
 };
 
