@@ -12,6 +12,8 @@ constexpr std::int64_t kSmallStateBytes = 32;
 constexpr std::int64_t kSlotsForSmallState = 128;
 /// One for each bit of a count.
 constexpr std::int64_t kFewestSlots = 64;
+/// Shorter segments would not repay what it takes to start one.
+constexpr std::int64_t kFewestLastBits = 4;
 /// A thread that stopped early idles through the rest, so that must not be long.
 constexpr std::int64_t kLargestLimit = 1024;
 
@@ -63,10 +65,14 @@ class Retracer {
       const ValueId most_bits = out_.integer((slots_ - 1) / ((1 << width) - 1) * width);
       digit_bits_ = out_.select(op(Op::Le, bits_, most_bits), out_.integer(width), digit_bits_);
     }
-    // Where there are two digits, the least base keeps the slots in use few, and so in the cache.
-    const ValueId half = op(Op::Shr, op(Op::Add, bits_, one_), one_);
-    digit_bits_ = out_.select(op(Op::Lt, digit_bits_, bits_), op(Op::Min, digit_bits_, half), digit_bits_);
-    const ValueId last = op(Op::Shr, final, digit_bits_);
+    // Where there are two digits, short segments keep the slots that are in use in the cache.
+    const std::int64_t widest = std::countr_zero(static_cast<Word>(slots_)) - 1;
+    const ValueId has_two =
+        op(Op::And, op(Op::Lt, digit_bits_, bits_), op(Op::Le, bits_, out_.integer(2 * widest)));
+    const ValueId fewest =
+        op(Op::Max, op(Op::Sub, bits_, out_.integer(widest)), out_.integer(kFewestLastBits));
+    last_bits_ = out_.select(has_two, fewest, digit_bits_);
+    const ValueId last = op(Op::Shr, final, last_bits_);
     return count_down(last, carried,
                       [&](ValueId segment, const Values& given) { return retrace(segment, last, given); });
   }
@@ -81,8 +87,8 @@ class Retracer {
   }
 
   Values retrace(ValueId segment, ValueId last, const Values& carried) {
-    const ValueId base = op(Op::Shl, one_, digit_bits_);
-    const ValueId first = op(Op::Shl, segment, digit_bits_);
+    const ValueId base = op(Op::Shl, one_, last_bits_);
+    const ValueId first = op(Op::Shl, segment, last_bits_);
     const ValueId count = op(Op::Min, op(Op::Sub, length_, first), base);
     const ValueId later = op(Op::Add, segment, one_);
     const ValueId zero_digits = op(Op::FloorDiv, out_.unary(Op::TrailingZeros, later), digit_bits_);
@@ -92,7 +98,7 @@ class Retracer {
       const ValueId has_arrived = op(Op::Eq, each, segment);
       const ValueId steps = out_.select(has_arrived, op(Op::Sub, count, one_), base);
       const ValueId slot = digit_sum(each);
-      const Values reached = advance(slot, op(Op::Shl, each, digit_bits_), steps, has_arrived);
+      const Values reached = advance(slot, op(Op::Shl, each, last_bits_), steps, has_arrived);
       out_.when(out_.unary(Op::Not, has_arrived), [&] { put(digit_sum(op(Op::Add, each, one_)), reached); });
       return Values();
     });
@@ -162,6 +168,7 @@ class Retracer {
   std::vector<std::int64_t> columns_;
   ValueId bits_;  ///< Of the last iteration's number.
   ValueId digit_bits_;
+  ValueId last_bits_;  ///< Of the last digit, which may be narrower than the others.
 };
 
 }  // namespace

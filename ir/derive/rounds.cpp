@@ -67,7 +67,22 @@ class RoundWriter : public Rewriter {
                     "in reverse mode through a field that is not aligned, and that several threads may read; "
                     "make the dtype with align=True");
     }
-    copy(id, inst);
+    if (round_.sums_within_warps && inst.op == Op::Atomic && inst.attribute_as<AtomicOp>() == AtomicOp::Add &&
+        nesting().whole().has_loop && source().type_of(inst.result()) >= Type::F32) {
+      add_unless_zero(inst);
+    } else {
+      copy(id, inst);
+    }
+  }
+
+  /// A warp skips terms that change nothing, which only -0 is sure to. So a zero gets that sign.
+  void add_unless_zero(Inst addition) {
+    const ValueId result = addition.result();
+    const Type type = source().type_of(result);
+    addition.operands = map(addition.operands);
+    addition.operands[2] =
+        out().unary(Op::Neg, out().binary(Op::Sub, out().constant(type, 0), addition.operands[2]));
+    bind(result, out().value(std::move(addition), type));
   }
 
   /// For an access that may reach several groups, it is one that stands for all.

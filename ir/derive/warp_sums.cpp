@@ -1,12 +1,11 @@
 #include "ir/derive/warp_sums.h"
 
-#include <algorithm>
-#include <bit>
 #include <set>
 
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/tallies.h"
 #include "ir/analysis/traits.h"
+#include "ir/passes/atomics/joint_sums.h"
 #include "ir/rewrite/rewriter.h"
 #include "ir/rewrite/threads.h"
 
@@ -16,8 +15,7 @@ namespace {
 constexpr std::int64_t kHalfWarp = kWarpSize / 2;
 constexpr std::size_t kMostTogether = 8;
 
-/// Additions of one type to one sort of memory, with only arithmetic between them, wait for each other. Their
-/// sums then share shuffles, and end in different lanes, which all add at once.
+/// Additions of one type to one sort of memory, with only arithmetic between them, wait for each other.
 class WarpSummer : public Rewriter {
  public:
   explicit WarpSummer(const Module& module)
@@ -90,73 +88,31 @@ class WarpSummer : public Rewriter {
     if (waiting_.empty()) {
       return;
     }
-    const ValueId lane = out().query(Op::LaneId);
+    std::vector<Inst> additions;
+    for (const Inst* atomic : waiting_) {
+      additions.push_back({.op = Op::Atomic,
+                           .attribute = atomic->attribute,
+                           .access = atomic->access,
+                           .operands = map(atomic->operands)});
+    }
+    const ValueId spans_warp =
+        op(Op::Eq, op(Op::Mod, out().query(Op::BlockDim), out().integer(kWarpSize)), out().integer(0));
+    const ValueId leader = out().select(spans_warp, out().integer(0),
+                                        op(Op::And, out().query(Op::LaneId), out().integer(kHalfWarp)));
     const ValueId is_whole = op(Op::Eq, out().value(Op::ActiveMask, Type::U32, {}), all_lanes());
-    const ValueId agree = out().choose(
-        is_whole, [&] { return agree_with(op(Op::And, lane, out().integer(kHalfWarp))); },
-        out().boolean(false));
-    const InstId branch = out().open_if(agree);
+    const InstId branch =
+        out().open_if(out().choose(is_whole, [&] { return agree_with(leader); }, out().boolean(false)));
     out().fill(out().region_of(branch, 0), [&] {
-      add_together(lane);
+      add_jointly(out(), additions, spans_warp);
       out().break_to(branch);
     });
     out().fill(out().region_of(branch, 1), [&] {
-      for (const Inst* atomic : waiting_) {
-        add(*atomic, map(atomic->operands), atomic->access);
+      for (const Inst& addition : additions) {
+        out().value(addition, out().type_of(addition.operands[2]));
       }
       out().break_to(branch);
     });
     waiting_.clear();
-  }
-
-  void add(const Inst& model, Values operands, Access access) {
-    out().value(
-        {.op = Op::Atomic, .attribute = model.attribute, .access = access, .operands = std::move(operands)},
-        source().type_of(model.result()));
-  }
-
-  /// At each step a lane keeps half of the sums, and gives the others to a lane that keeps those.
-  void add_together(ValueId lane) {
-    const Inst& model = *waiting_.front();
-    const Type type = source().type_of(model.result());
-    Values sums;
-    std::ranges::transform(waiting_, std::back_inserter(sums),
-                           [&](const Inst* atomic) { return map(atomic->operands[2]); });
-    sums.resize(std::bit_ceil(sums.size()), out().constant(type, 0));
-    const std::int64_t lanes_for_each = kHalfWarp / std::ssize(sums);
-    const auto from_lane = [&](ValueId value, std::int64_t step) {
-      return shuffle(out(), ShuffleMode::Xor, all_lanes(), value, out().integer(step));
-    };
-    for (std::int64_t step = kHalfWarp / 2; step > 0; step /= 2) {
-      const ValueId is_upper = op(Op::Ne, op(Op::And, lane, out().integer(step)), out().integer(0));
-      const std::size_t half = sums.size() / 2;
-      for (std::size_t i = 0; i < std::max<std::size_t>(half, 1); ++i) {
-        const ValueId kept = out().select(is_upper, sums[i + half], sums[i]);
-        sums[i] = op(Op::Add, kept, from_lane(out().select(is_upper, sums[i], sums[i + half]), step));
-      }
-      sums.resize(std::max<std::size_t>(half, 1));
-    }
-    const ValueId is_one = agree_with(out().integer(0));
-    const ValueId sum = out().select(is_one, op(Op::Add, sums[0], from_lane(sums[0], kHalfWarp)), sums[0]);
-    const ValueId place = out().select(is_one, lane, op(Op::And, lane, out().integer(kHalfWarp - 1)));
-
-    ValueId base = map(base_of(model));
-    ValueId distance = distance_of(model);
-    ValueId has_sum = op(Op::Eq, place, out().integer(0));
-    for (std::int64_t i = 1; i < std::ssize(waiting_); ++i) {
-      const ValueId has_this = op(Op::Eq, place, out().integer(i * lanes_for_each));
-      base = out().select(has_this, map(base_of(*waiting_[i])), base);
-      distance = out().select(has_this, distance_of(*waiting_[i]), distance);
-      has_sum = op(Op::Or, has_sum, has_this);
-    }
-    out().when(has_sum, [&] {
-      if (waiting_.size() == 1) {
-        add(model, {map(model.operands[0]), map(model.operands[1]), sum}, model.access);
-      } else {
-        add(model, {out().value(Op::PtrAdd, Type::Ptr, {base, distance}), out().integer(0), sum},
-            Access::of_element(type));
-      }
-    });
   }
 
   Dependence dependence_;

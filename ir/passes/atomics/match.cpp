@@ -6,6 +6,7 @@
 #include "ir/analysis/congruence.h"
 #include "ir/analysis/flow.h"
 #include "ir/analysis/tallies.h"
+#include "ir/passes/atomics/joint_sums.h"
 #include "ir/passes/atomics/operation.h"
 #include "ir/rewrite/rewriter.h"
 #include "ir/rewrite/threads.h"
@@ -111,7 +112,7 @@ class Matcher : public Rewriter {
     return results;
   }
 
-  /// Each of these gives an operand for each atomic, and then whether the thread is to do them.
+  /// Gives an operand for each atomic, and then whether the thread is to do them.
   Values combine_peers(const Group& group, Values operands) {
     const ValueId key = key_of(group[0]);
     const auto search = [&] {
@@ -130,16 +131,26 @@ class Matcher : public Rewriter {
     });
   }
 
-  Values combine_warp(const Group& group, Values operands) {
-    for (std::int64_t distance = kWarpSize / 2; distance > 0; distance /= 2) {
-      for (std::size_t i = 0; i < group.size(); ++i) {
-        const ValueId other =
-            shuffle(out(), ShuffleMode::Xor, word(-1), operands[i], out().integer(distance));
-        operands[i] = Operation(source(), source()[group[i]]).combine(out(), operands[i], other);
-      }
+  bool only_adds(const Group& group) const {
+    return std::ranges::all_of(
+        group, [&](InstId id) { return source()[id].attribute_as<AtomicOp>() == AtomicOp::Add; });
+  }
+
+  /// The terms of an adjoint are often all 0.
+  void add_as_a_warp(const Group& group) {
+    std::map<std::pair<ValueId, Type>, std::vector<Inst>> by_array;
+    ValueId matters = out().boolean(false);
+    for (const InstId id : group) {
+      Inst addition = source()[id];
+      addition.operands = map(addition.operands);
+      matters = op(Op::Or, matters, Operation(source(), source()[id]).matters(out(), addition.operands[2]));
+      by_array[{addition.operands[0], out().type_of(addition.operands[2])}].push_back(std::move(addition));
     }
-    operands.push_back(op(Op::Eq, own_, word(1)));
-    return operands;
+    out().when(vote(out(), VoteMode::Any, word(-1), matters), [&] {
+      for (const auto& [array, additions] : by_array) {
+        add_jointly(out(), additions, out().boolean(true));
+      }
+    });
   }
 
   /// Whether the warp is whole, and all its lanes have the same addresses.
@@ -165,14 +176,25 @@ class Matcher : public Rewriter {
   void write_group(const Group& group) {
     active_ = out().value(Op::ActiveMask, Type::U32, {});
     own_ = op(Op::Shl, word(1), out().convert(narrow_query(out(), Op::LaneId), Type::U32));
+    if (along_x_.of(source()[group[0]].operands[1]) != 0 || !only_adds(group)) {
+      update_by_peers(group);
+      return;
+    }
+    const auto as_a_warp = [&] {
+      add_as_a_warp(group);
+      return Values();
+    };
+    either(is_of_one_mind(group), as_a_warp, [&] {
+      update_by_peers(group);
+      return Values();
+    });
+  }
+
+  void update_by_peers(const Group& group) {
     Values operands;
     std::ranges::transform(group, std::back_inserter(operands),
                            [&](InstId id) { return map(source()[id].operands[2]); });
-    const auto search = [&] { return combine_peers(group, operands); };
-    const Values results =
-        along_x_.of(source()[group[0]].operands[1]) != 0
-            ? search()
-            : either(is_of_one_mind(group), [&] { return combine_warp(group, operands); }, search);
+    const Values results = combine_peers(group, operands);
     out().when(results.back(), [&] {
       for (std::size_t i = 0; i < group.size(); ++i) {
         Inst atomic = source()[group[i]];

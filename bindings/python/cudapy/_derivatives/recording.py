@@ -13,7 +13,7 @@ from cudapy._native import Device, Recording
 from cudapy.cuda_array import CudaArray
 
 _CPU_BUDGET = 640 << 20
-_MOST_GPU_BUDGET = 4 << 30
+_MOST_GPU_BUDGET = 6 << 30
 _GPU_SHARE = 8
 
 
