@@ -38,7 +38,7 @@ def test_python_numbers_take_the_types_of_a_hand_written_kernel():
         (lambda f, x: f[1, 1](1.0, x[::2], 1), ValueError, "contiguous"),
         (lambda f, x: f[1, 1](1.0, "x", 1), TypeError, "str"),
         (lambda f, x: f[1, 1025](1.0, x, 1), ValueError, "1025.*1024"),
-        (lambda f, x: f[1, 1, 0, 1 << 20](1.0, x, 1), ValueError, "shared memory.*102400"),
+        (lambda f, x: f[1, 1, 0, 1 << 20](1.0, x, 1), ValueError, "shared memory.*232448"),
         (lambda f, x: f(1.0, x, 1), TypeError, "geometry"),
     ],
 )

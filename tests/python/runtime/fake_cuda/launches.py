@@ -18,7 +18,7 @@ def test_tiles_that_this_gpu_has_no_room_for():
         t = cp.block.tile(x, (64, 512))
         x[:, :64] = t @ t.T
 
-    with pytest.raises(cp.CompileError, match="131072 bytes of shared memory.* limit of 102400 bytes"):
+    with cp.on(1), pytest.raises(cp.CompileError, match="139264 bytes of shared.* limit of 102400 bytes"):
         square[1, 256](cp.empty((64, 512), np.float32))
 
 

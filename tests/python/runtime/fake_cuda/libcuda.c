@@ -132,7 +132,7 @@ static int device_attribute(int name, int gpu) {
     case 76:
       return gpus[gpu].capability % 10;
     case 97: /* Shared bytes for a block. */
-      return 100 * 1024;
+      return gpus[gpu].capability == 90 ? 227 * 1024 : 100 * 1024;
     default:
       return 1;
   }
