@@ -20,6 +20,9 @@ LEAST_AREA = 256
 # Blocks walk this many rows of tiles together, so that what they read stays in the cache.
 BAND = 8
 LEAST_STEPS_TO_SHARE = 8
+# Large tiles are the faster if their rounds keep this share of the device busy.
+LEAST_BUSY = 0.85
+LEAST_BUSY_NARROW = 0.6
 LINE_BYTES = 16
 LEAST_USES_TO_COPY = 512
 
@@ -154,7 +157,8 @@ def by_tiles(left, right, dtype, target, finish, *, is_new):
     b = fit_to_load(right, left.shape[-2], not is_new and overlap(right, target))
     large = (128, 256, 64, 256) if is_narrow(dtype) else (128, 128, 32, 256)
     fills_tiles = dtype.itemsize <= 4 and 2 * target.shape[-2] > large[0] and 2 * target.shape[-1] > large[1]
-    if fills_tiles and count_blocks(target.shape, large) >= jit.processors() * 3 // 4:
+    blocks, least = count_blocks(target.shape, large), LEAST_BUSY_NARROW if is_narrow(dtype) else LEAST_BUSY
+    if fills_tiles and blocks >= least * divide_up(blocks, jit.processors()) * jit.processors():
         jit.unchecked(launch_tiles, a, b, dtype, target, finish, large, None)
     else:
         jit.unchecked(launch_tiles, a, b, dtype, target, finish, small_tile(dtype), None)
