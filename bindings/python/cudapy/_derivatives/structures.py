@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cudapy import _aggregates
+from cudapy import _aggregates, _native
 
 
 def _parts(value: Any, opens_objects: bool) -> Iterable[Any] | None:
+    if isinstance(value, (_native.Array, float)):
+        return None
     if isinstance(value, dict):
         return value.values()
     if isinstance(value, list):
