@@ -12,13 +12,13 @@
 #include "codegen/nvptx/gpu_target.h"
 #include "codegen/nvptx/libdevice.h"
 #include "codegen/nvptx/linking.h"
+#include "codegen/nvptx/narrow_indices.h"
 #include "codegen/nvptx/negations.h"
 #include "codegen/nvptx/parameter_choices.h"
 #include "codegen/nvptx/remainders.h"
 #include "codegen/nvptx/shifts.h"
 #include "codegen/nvptx/signed_zeros.h"
 #include "codegen/nvptx/stored_sums.h"
-#include "codegen/nvptx/strength_reduction.h"
 
 namespace cudapy::codegen::nvptx {
 namespace {
@@ -79,7 +79,7 @@ std::string compile(const ir::Module& module, const ir::Target& target, Output o
   protect_shifts(unit);
   protect_signed_zeros(unit);
   protect_float_bits(unit);
-  forbid_strength_reduction(unit);
+  protect_narrow_indices(unit);
   unit.module().appendModuleInlineAsm(link_modules(module));
   return unit.finish();
 }
