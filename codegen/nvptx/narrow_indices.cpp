@@ -10,9 +10,10 @@ using llvm::Instruction;
 
 /// Whether LLVM takes it for a sum of multiples of its operands.
 bool is_linear(const Instruction& inst) {
-  return llvm::is_contained({Instruction::Add, Instruction::Sub, Instruction::Mul, Instruction::Shl,
-                             Instruction::Or, Instruction::Xor, Instruction::Trunc, Instruction::PHI},
-                            inst.getOpcode());
+  return llvm::is_contained<unsigned>(
+      {Instruction::Add, Instruction::Sub, Instruction::Mul, Instruction::Shl, Instruction::Or,
+       Instruction::Xor, Instruction::Trunc, Instruction::PHI},
+      inst.getOpcode());
 }
 
 bool is_exact(const Instruction& inst) {

@@ -195,6 +195,16 @@ def bind(launch, inputs):
 def differentiate(source, launch):
     """The values and the tangents of the real buffers after the launch."""
     inputs, direction = inputs_of(launch)
+    if idle := [
+        name for name in inputs if np.result_type(inputs[name]).kind == "f" and name not in direction
+    ]:
+        # Only its tangents show that a loop magnifies the rounding of an input.
+        _along(source, launch, direction | dict.fromkeys(idle, 1.0))
+    return _along(source, launch, direction)
+
+
+def _along(source, launch, direction):
+    inputs, _ = inputs_of(launch)
     reals = [name for name in launch.buffers() if inputs[name].dtype.kind == "f"]
     for name in {*reals, *direction}:
         inputs[name] = np.frompyfunc(Dual, 2, 1)(inputs[name], direction.get(name, 0.0))
