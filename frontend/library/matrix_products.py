@@ -24,7 +24,8 @@ LEAST_STEPS_TO_SHARE = 8
 LEAST_BUSY = 0.85
 LEAST_BUSY_NARROW = 0.6
 LINE_BYTES = 16
-LEAST_USES_TO_COPY = 512
+LEAST_USES_TO_COPY = 1536
+LEAST_USES_TO_COPY_NARROW = 512
 
 
 def product_shape(a, b):
@@ -131,8 +132,8 @@ def launch_tiles(a, b, dtype, target, finish, tile, span):
 
 
 def is_quick_to_load(a):
-    """Tiles are copied ahead from lines that are contiguous and aligned."""
-    along = a.ndim - 2 if a.dtype.kind == "f" and a.strides[-1] != a.itemsize else a.ndim - 1
+    """Tiles are copied fastest from lines that are contiguous and aligned. Only tensor cores can take columns."""
+    along = a.ndim - 2 if is_narrow(a.dtype) and a.strides[-1] != a.itemsize else a.ndim - 1
     offsets = cp._address(a)
     for axis in range(a.ndim):
         offsets |= a.strides[axis] * (axis != along and a.shape[axis] > 1)
@@ -141,7 +142,8 @@ def is_quick_to_load(a):
 
 def fit_to_load(a, uses, is_overwritten):
     """`a`, or a copy with aligned rows. The product `uses` each element so many times."""
-    if not is_overwritten and (uses < LEAST_USES_TO_COPY or is_quick_to_load(a)):
+    least = LEAST_USES_TO_COPY_NARROW if is_narrow(a.dtype) else LEAST_USES_TO_COPY
+    if not is_overwritten and (uses < least or is_quick_to_load(a)):
         return jit.rescaled(a, a)
     run = LINE_BYTES // a.itemsize
     copy = jit.allocate((*a.shape[:-1], divide_up(a.shape[-1], run) * run), a.dtype, False)[
@@ -153,7 +155,9 @@ def fit_to_load(a, uses, is_overwritten):
 
 def by_tiles(left, right, dtype, target, finish, *, is_new):
     """Stores `finish(position, element)`, or with None the product itself."""
-    a = fit_to_load(left, right.shape[-1], not is_new and overlap(left, target))
+    # Multiply-adds read the left operand down its columns.
+    turned = (lambda each: each.mT) if dtype == cp.float32 else (lambda each: each)
+    a = turned(fit_to_load(turned(left), right.shape[-1], not is_new and overlap(left, target)))
     b = fit_to_load(right, left.shape[-2], not is_new and overlap(right, target))
     large = (128, 256, 64, 256) if is_narrow(dtype) else (128, 128, 32, 256)
     fills_tiles = dtype.itemsize <= 4 and 2 * target.shape[-2] > large[0] and 2 * target.shape[-1] > large[1]

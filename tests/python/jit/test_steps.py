@@ -42,9 +42,9 @@ def test_stacks_and_transposed_operands(check, jit, whole):
     check(scores, whole(2, 1, 20, 9), whole(3, 17, 9), jit=jit)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_large_operands_that_lie_awkwardly(jit, whole, dtype):
-    x, w = whole(21, 530, dtype=dtype), whole(21, 515, dtype=dtype)
+@pytest.mark.parametrize(("dtype", "rows", "columns"), [(np.float32, 40, 1539), (np.float16, 530, 515)])
+def test_large_operands_that_lie_awkwardly(jit, whole, dtype, rows, columns):
+    x, w = whole(21, rows, dtype=dtype), whole(21, columns, dtype=dtype)
     product = jit(lambda x, w: x.T[1:] @ w[:, 1:] - 1)(cp.asarray(x), cp.asarray(w))
     np.testing.assert_array_equal(product.numpy(), x.T[1:] @ w[:, 1:] - 1, strict=True)
 
